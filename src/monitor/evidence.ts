@@ -1,0 +1,95 @@
+import type { Ending, PodLog, Run } from "./facts.ts";
+import { allContainers, type Pod, probedContainers } from "./pod.ts";
+import type { Origin } from "./trial.ts";
+
+/** What the kubelet's logs show of the pod that the live manifest made. */
+export interface Evidence {
+  uid: string;
+  /** The containers that have started since the manifest appeared. */
+  started: Started[];
+  /** Every probed container has started, so the replaced pod has gone. */
+  proof: boolean;
+  /** Changes with each start of any container. */
+  instance: string;
+  /** The starts are in the replaced pod's folder, and may be that pod's. */
+  doubtful: boolean;
+}
+
+export interface Started {
+  container: string;
+  /** An init container that the pod has moved on from. */
+  completed: boolean;
+  starts: number;
+  runs: Run[];
+}
+
+/** Fixes what came before the manifest, once, so that later steps of the wall clock change nothing. */
+export function anchored(origin: Origin, logs: PodLog[] | undefined): Origin {
+  if (origin.before || !logs) return origin;
+  const earlier = logs
+    .map((log) => withRuns(log, (run) => run.startedAt < origin.since))
+    .filter((log) => log.createdAt < origin.since || Object.keys(log.containers).length > 0);
+  const lastRestarts = (log: PodLog): Record<string, number> =>
+    Object.fromEntries(Object.entries(log.containers).map(([name, runs]) => [name, lastRestart(runs)]));
+  return {
+    ...origin,
+    before: Object.fromEntries(earlier.map((log) => [log.uid, lastRestarts(log)])),
+    replacedPod: newest(earlier)?.uid,
+  };
+}
+
+/** `notPod` is a pod known to be another manifest's, however it behaves. */
+export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, notPod?: string): Evidence | undefined {
+  const pinned = pod.metadata.uid;
+  const lastBefore = (uid: string, container: string): number => origin.before?.[uid]?.[container] ?? -1;
+  const candidates = (logs ?? [])
+    .filter((log) => (pinned ? log.uid === pinned : log.uid !== notPod))
+    .map((log) => withRuns(log, (run, container) => run.restart > lastBefore(log.uid, container)))
+    .filter((log) => !origin.before?.[log.uid] || Object.keys(log.containers).length > 0);
+  const log = newest(candidates.filter(({ uid }) => uid !== origin.replacedPod)) ?? newest(candidates);
+  if (!log) return undefined;
+
+  const hasStarted = ({ name }: { name: string }): boolean => Object.hasOwn(log.containers, name);
+  const pastInit = pod.spec.containers.some(hasStarted);
+  const started = allContainers(pod)
+    .filter(hasStarted)
+    .map((container): Started => {
+      const runs = log.containers[container.name] ?? [];
+      return {
+        container: container.name,
+        completed: pastInit && !pod.spec.containers.includes(container),
+        starts: lastRestart(runs) - lastBefore(log.uid, container.name),
+        runs,
+      };
+    });
+  return {
+    uid: log.uid,
+    started,
+    proof: probedContainers(pod).every(hasStarted),
+    instance: `${log.uid} ${started.map(({ starts }) => starts)}`,
+    doubtful: !pinned && log.uid === origin.replacedPod,
+  };
+}
+
+export function lastEnding({ runs }: Started): Ending | undefined {
+  return runs.findLast((run) => run.ending)?.ending;
+}
+
+function withRuns(log: PodLog, keep: (run: Run, container: string) => boolean): PodLog {
+  const containers = Object.entries(log.containers)
+    .map(([name, runs]) => [name, runs.filter((run) => keep(run, name))] as const)
+    .filter(([, runs]) => runs.length > 0);
+  return { ...log, containers: Object.fromEntries(containers) };
+}
+
+function lastRestart(runs: Run[]): number {
+  return runs.at(-1)?.restart ?? -1;
+}
+
+function newest(logs: PodLog[]): PodLog | undefined {
+  const lastActive = (log: PodLog): number => {
+    const starts = Object.values(log.containers).flatMap((runs) => runs.map((run) => run.startedAt));
+    return starts.length > 0 ? Math.max(...starts) : log.createdAt;
+  };
+  return logs.toSorted((a, b) => lastActive(a) - lastActive(b)).at(-1);
+}

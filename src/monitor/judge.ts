@@ -1,0 +1,139 @@
+import { type Cause, cause } from "./cause.ts";
+import { deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
+import { diagnose, hopelessCrash, NO_PROBE, SHADOWED } from "./diagnose.ts";
+import { type Evidence, gather } from "./evidence.ts";
+import type { Memory, Step } from "./facts.ts";
+import { unfinishedBefore } from "./journal.ts";
+import { isHealthy, withTrust } from "./proof.ts";
+import type { Stranded, Trial, Trying } from "./trial.ts";
+import type { Decision, Turn } from "./turn.ts";
+import { harmOf, unsafeCause } from "./unsafe.ts";
+
+/** Long enough for any writer that takes no lock to finish, and for an editor's backup to go away. */
+const SETTLE_MS = 3000;
+/** A revision that keeps rebooting the node must not earn time for ever. */
+const REBOOTS_FORGIVEN = 2;
+
+/** Judges a revision that is in place: on trial, or failed with no way back. */
+export function judge(given: Turn, state: Trying | Stranded): Decision {
+  const { facts, policy } = given;
+  const { live, now } = facts;
+  if (isUnshadowed(given, state)) return retry(given);
+  const pod = live.kind === "invalid" ? undefined : live.pod;
+  const evidence = pod && gather(pod, given.trial.origin, facts.logs);
+  const trusted = withTrust(given, facts.wayBack?.pod);
+  const healthy = isHealthy(trusted, facts, evidence);
+  const memory = remember(given, healthy, evidence);
+  const trial: Trial = { ...trusted, wasReady: trusted.wasReady || healthy };
+  const turn: Turn = { ...given, trial, memory };
+
+  if (memory.streak && now.ms - memory.streak.since >= policy.minReadyMs) {
+    return { trial: { ...trial, state: { kind: "accepted" } }, memory: {}, steps: [] };
+  }
+  if (state.kind === "stranded") return { trial, memory, steps: [] };
+  const restarted = healthy && given.memory.streak !== undefined && memory.streak !== given.memory.streak;
+  return tryFurther(turn, state, evidence, restarted);
+}
+
+function isUnshadowed({ facts, memory }: Turn, state: Trying | Stranded): boolean {
+  if (facts.shadow) return false;
+  if (state.kind === "stranded") return state.cause.reason === SHADOWED;
+  return facts.now.ms - (memory.shadowedSince ?? facts.now.ms) >= SETTLE_MS;
+}
+
+/** The revision has not had its trial yet: whatever ran until now may have been the other file's pod. */
+function retry({ trial, facts, policy }: Turn): Decision {
+  const origin = { since: facts.folderChangedAt, trusted: trial.adopted === true };
+  const state: Trying = { kind: "trying", deadline: deadlineIn(policy.timeoutMs, facts.now) };
+  return { trial: { ...trial, origin, state }, memory: {}, steps: [] };
+}
+
+function remember({ memory, facts }: Turn, healthy: boolean, evidence: Evidence | undefined): Memory {
+  const { live, now } = facts;
+  const instance = evidence?.instance ?? "";
+  const streak = memory.streak?.instance === instance ? memory.streak : { since: now.ms, instance };
+  const abandoned = live.kind === "invalid" && !live.missing && !facts.installerBusy;
+  return {
+    watchingSince: memory.watchingSince,
+    streak: healthy ? streak : undefined,
+    invalidSince: abandoned ? (memory.invalidSince ?? now.ms) : undefined,
+    shadowedSince: facts.shadow ? (memory.shadowedSince ?? now.ms) : undefined,
+  };
+}
+
+function tryFurther(turn: Turn, state: Trying, evidence: Evidence | undefined, restarted: boolean): Decision {
+  const { facts, policy, memory } = turn;
+  const { now } = facts;
+  const rebooted = isFromEarlierBoot(state.deadline, now);
+  const trial = rebooted ? { ...turn.trial, reboots: turn.trial.reboots + 1 } : turn.trial;
+  const granted = deadlineIn(trial.reboots <= REBOOTS_FORGIVEN ? policy.timeoutMs : 0, now);
+  const held = facts.held || awaitsKubelet(turn, evidence);
+  const deadline = pausedWhile(held, rebooted ? granted : state.deadline, now);
+  const finding = memory.streak ? undefined : diagnose({ ...turn, trial }, evidence);
+
+  const early = policy.earlyFallback ? earlyVerdict(turn, evidence, finding) : undefined;
+  const expired = !held && timeLeft(deadline, now) <= 0 && !awaitsOnlyTime(turn);
+  const late = restarted ? cause("CrashLooping", "a container restarted before the pod had stayed healthy") : finding;
+  const failure = early ?? (expired ? late : undefined);
+  if (failure) return fail({ ...turn, trial }, failure, evidence);
+
+  // The record is rewritten when the reason changes, not for each new wording of it.
+  const kept = finding?.reason === state.finding?.reason ? state.finding : finding;
+  return { trial: { ...trial, state: { kind: "trying", deadline, finding: kept } }, memory, steps: [] };
+}
+
+function earlyVerdict(turn: Turn, evidence: Evidence | undefined, finding: Cause | undefined): Cause | undefined {
+  const { facts, memory, trial } = turn;
+  const since = memory.invalidSince ?? memory.shadowedSince;
+  if (since !== undefined) return facts.now.ms - since >= SETTLE_MS ? finding : undefined;
+  return hopelessCrash(evidence, trial.wasReady || facts.held);
+}
+
+/**
+ * The old pod runs on and no new one has come: the kubelet is down, or to it the edit changes nothing. To undo that
+ * would be an outage for no gain, so a resident watcher keeps the trial open until the kubelet acts.
+ */
+function awaitsKubelet({ facts, policy, memory }: Turn, evidence: Evidence | undefined): boolean {
+  const oldPodAnswers = facts.answer?.kind === "healthy" && !memory.streak && !facts.shadow;
+  return policy.resident && oldPodAnswers && facts.logs !== undefined && !evidence;
+}
+
+/** With neither logs nor an API to ask, healthy answers count once the replaced pod must have gone. */
+function awaitsOnlyTime({ facts, memory }: Turn): boolean {
+  return !memory.streak && !facts.logs && !facts.shadow && facts.answer?.kind === "healthy";
+}
+
+function fail({ trial, facts, policy }: Turn, failure: Cause, evidence: Evidence | undefined): Decision {
+  const { live, wayBack } = facts;
+  const pod = live.kind === "invalid" ? undefined : live.pod;
+  const steps: Step[] = pod && evidence ? [{ kind: "keep-logs", pod, uid: evidence.uid, trial: trial.id }] : [];
+  const strand = (why: Cause, final = false): Decision => ({
+    trial: { ...trial, state: { kind: "stranded", cause: why, final } },
+    memory: {},
+    steps,
+  });
+  const leftBecause = (why: string): Cause => cause(failure.reason, `${failure.message}; left in place: ${why}`);
+
+  if (failure.reason === SHADOWED || failure.reason === NO_PROBE) return strand(failure);
+  if (trial.noWayBack) return strand(leftBecause(trial.noWayBack));
+  if (policy.onFailure === "report") return strand(failure);
+  if (!wayBack) return strand(leftBecause("there is no older revision"), true);
+  // An attempt just before this one may already have changed the data.
+  const unfinished = unfinishedBefore(trial, facts.journal);
+  const harm = harmOf({
+    name: policy.name,
+    from: pod,
+    to: wayBack,
+    wasReady: [trial, ...unfinished].some(({ wasReady }) => wasReady),
+    evidence: facts.logs && unfinished.length === 0 ? evidence : "unknown",
+    answer: facts.answer,
+  });
+  if (harm) return strand(unsafeCause(wayBack.number, harm, failure));
+  // Starts in the replaced pod's folder may be the very pod that we return to.
+  const failedPod = evidence?.doubtful ? undefined : evidence?.uid;
+  return {
+    trial: { ...trial, state: { kind: "swapping", to: wayBack.number, cause: failure, failedPod } },
+    memory: {},
+    steps,
+  };
+}

@@ -1,0 +1,156 @@
+import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "./cause.ts";
+import { decide } from "./decide.ts";
+import { anchored, type Evidence, gather } from "./evidence.ts";
+import type { Disk, Facts, Memory, OwnLive, Policy, Step } from "./facts.ts";
+import { follow } from "./follow.ts";
+import { type Journal, withCurrent } from "./journal.ts";
+import type { Narrator } from "./narrator.ts";
+import type { Senses, Target } from "./ports.ts";
+import { statusOf } from "./status.ts";
+import { isAtRest, type Trial } from "./trial.ts";
+
+const PACE_MS = { usual: 1000, hurried: 250 };
+const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
+
+export interface Parts {
+  node: string;
+  policy: Policy;
+  target: Target;
+  senses: Senses;
+  narrator: Narrator;
+  /** Whether something else explains an unhealthy pod for now. */
+  isHeld?: (trial: Trial) => boolean;
+}
+
+export interface Outcome {
+  /** Absent while there is nothing to judge, or the turn could not be finished. */
+  trial?: Trial;
+  /** The disk shows all that the record promises. */
+  settled: boolean;
+  /** The pod's probes were run, and none failed. */
+  answering: boolean;
+  nextTurnInMs: number;
+}
+
+const UNFINISHED: Outcome = { settled: false, answering: false, nextTurnInMs: PACE_MS.usual };
+
+/** observe, decide, apply, report. Each turn reads the disk anew, so a missed event costs time and nothing else. */
+export class Loop {
+  #memory: Memory = {};
+  #memoryIsOf = "";
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Never rejects: whatever went wrong is logged, and tried again next turn. */
+  async turn(): Promise<Outcome> {
+    try {
+      const outcome = await this.#turn();
+      this.parts.narrator.note("error", "turn", undefined);
+      return outcome;
+    } catch (error) {
+      this.parts.narrator.note("error", "turn", `${messageOf(error)}; trying again`);
+      return UNFINISHED;
+    }
+  }
+
+  async #turn(): Promise<Outcome> {
+    const { target, policy, senses, narrator } = this.parts;
+    const disk = target.read();
+    const { live } = disk;
+    const followed = live.kind === "foreign" ? undefined : follow(disk, live, policy, senses.now());
+    const idle = live.kind === "foreign" ? live.why : "the revision is about to be installed again";
+    narrator.note("info", "idle", followed ? undefined : `waiting: ${idle}`);
+    if (!followed || live.kind === "foreign") {
+      this.#memory = {};
+      return UNFINISHED;
+    }
+
+    const { facts, evidence } = await this.#observe(disk, live, followed);
+    const role = `${followed.id} ${followed.state.kind} ${followed.origin.since}`;
+    const memory = role === this.#memoryIsOf ? this.#memory : {};
+    const { trial, steps, memory: nextMemory } = decide({ trial: followed, memory, facts, policy });
+    const journal = withCurrent(disk.journal, trial);
+    const changed = steps.length > 0 || !isSameRecord(trial, disk.journal.current);
+    const applied = changed ? await this.#commit(disk, journal, steps) : [];
+    if (!applied) return { ...UNFINISHED, nextTurnInMs: PACE_MS.hurried };
+    this.#memory = nextMemory;
+    this.#memoryIsOf = role;
+
+    const lastKnownGood = applied.find((step) => step.kind === "mark-good")?.revision ?? disk.lastKnownGood;
+    narrator.tell(trial, {
+      status: statusOf(trial, { name: policy.name, node: this.parts.node, lastKnownGood }, facts.now),
+      pod: live.kind === "invalid" ? disk.wayBack?.pod : live.pod,
+      podUid: evidence?.uid ?? (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
+      fallbacks: journal.fallbacks,
+    });
+
+    const { state } = trial;
+    const hurried = state.kind === "swapping" || (state.kind === "returning" && !state.overdue);
+    return {
+      trial,
+      settled: steps.length === 0,
+      answering: facts.answer !== undefined && facts.answer.kind !== "unhealthy",
+      nextTurnInMs: hurried ? PACE_MS.hurried : PACE_MS.usual,
+    };
+  }
+
+  async #observe(disk: Disk, live: OwnLive, trial: Trial): Promise<{ facts: Facts; evidence?: Evidence }> {
+    const { senses, target, policy, isHeld } = this.parts;
+    const { state } = trial;
+    const known = { ...disk, live, installerBusy: false, held: isHeld?.(trial) ?? false };
+    if (live.kind === "invalid") {
+      const installerBusy = !(await target.exclusively(() => {}));
+      return { facts: { ...known, installerBusy, now: senses.now() } };
+    }
+    const atRest = isAtRest(state);
+    if (state.kind === "swapping" || (atRest && !policy.resident)) return { facts: { ...known, now: senses.now() } };
+
+    // The logs come first: an answer is proven only by a start that was seen before the question.
+    const logs = atRest ? undefined : senses.logs(live.pod);
+    const returning = state.kind === "returning" ? state : undefined;
+    const evidence = gather(live.pod, anchored(trial.origin, logs), logs, returning?.failedPod);
+    // A failed pod that hangs must not slow the nudges down.
+    const nudging = returning && !returning.overdue && !returning.verbatim && logs && !evidence;
+    const answer = await senses.probe(live.pod, {
+      proven: evidence?.proof === true || (logs !== undefined && trial.origin.trusted),
+      timeoutMs: nudging ? PROBE_TIMEOUT_MS.hurried : PROBE_TIMEOUT_MS.usual,
+    });
+    return { facts: { ...known, logs, answer, now: senses.now() }, evidence };
+  }
+
+  /** Records the intention, acts, and gives the steps that worked. Does nothing if another has written since `seen`. */
+  async #commit(seen: Disk, journal: Journal, steps: Step[]): Promise<Step[] | undefined> {
+    const { target, narrator } = this.parts;
+    let applied: Step[] | undefined;
+    const locked = await target.exclusively(() => {
+      if (target.read().stamp !== seen.stamp) return;
+      target.save(journal);
+      applied = steps.filter((step) => this.#attempt(step));
+    });
+    narrator.note("info", "lock", locked ? undefined : "waiting: another process holds the installer lock");
+    // The clock of a new trial runs from when it was first seen, not from when the lock came free.
+    if (!locked && journal.current?.state.kind === "trying" && target.read().stamp === seen.stamp) {
+      target.remember(journal);
+    }
+    return applied;
+  }
+
+  /** A step that fails holds up no other. If it is still owed, the next turn asks for it again. */
+  #attempt(step: Step): boolean {
+    const { target, narrator } = this.parts;
+    try {
+      target.apply(step);
+      narrator.note("error", step.kind, undefined);
+      return true;
+    } catch (error) {
+      narrator.note("error", step.kind, `the step ${step.kind} failed: ${messageOf(error)}`);
+      return false;
+    }
+  }
+}
+
+/** As stored, where an absent field and an undefined one are the same. */
+function isSameRecord(a: Trial, b: Trial | undefined): boolean {
+  return a === b || isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b ?? null)));
+}

@@ -1,0 +1,51 @@
+import type { Announce, Log, Transition } from "./ports.ts";
+import type { Status } from "./status.ts";
+import type { Trial } from "./trial.ts";
+
+/** Says each thing once, so that the log has a line for each change and none for each probe. */
+export class Narrator {
+  readonly #said = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly log: Log,
+    private readonly announce: Announce,
+  ) {}
+
+  tell(trial: Trial, transition: Transition): void {
+    const { status } = transition;
+    const moved = this.#isNews("phase", `${trial.id} ${status.phase} ${status.fallbackTo}`);
+    if (this.#isNews("reason", status.reason) || moved) {
+      const calm = status.phase === "Trial" || status.phase === "Healthy";
+      this.log[calm ? "info" : "warn"](status, headline(status));
+    }
+    if (moved) this.announce(transition);
+    const stage = trial.state.kind === "returning" ? trial.state.rescue?.stage : undefined;
+    this.note("warn", "rescue", stage && `the kubelet is not replacing the failed pod; rescue stage: ${stage}`);
+  }
+
+  /** Logs a standing condition when it begins or changes. No message means that it has ended. */
+  note(level: keyof Log, topic: string, message: string | undefined): void {
+    if (this.#isNews(topic, message) && message) this.log[level]({}, message);
+  }
+
+  #isNews(topic: string, value: string | undefined): boolean {
+    const news = this.#said.get(topic) !== value;
+    this.#said.set(topic, value);
+    return news;
+  }
+}
+
+export function headline({ phase, revision, fallbackTo, reason }: Status): string {
+  switch (phase) {
+    case "Trial":
+      return `revision ${revision} is on trial${reason ? `, and not healthy yet (${reason})` : ""}`;
+    case "Healthy":
+      return `revision ${revision} is healthy`;
+    case "FallingBack":
+      return `revision ${revision} failed (${reason}); falling back to revision ${fallbackTo}`;
+    case "FellBack":
+      return `fell back from revision ${revision} to revision ${fallbackTo} (${reason})`;
+    case "Failed":
+      return `revision ${revision} failed (${reason})`;
+  }
+}

@@ -1,0 +1,97 @@
+/** The fields of a pod that the product reads. A manifest's other fields are carried along untouched. */
+export interface Pod {
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid?: string;
+    labels?: Record<string, unknown>;
+    annotations?: Record<string, unknown>;
+  };
+  spec: {
+    containers: Container[];
+    initContainers?: Container[];
+    volumes?: Volume[];
+    terminationGracePeriodSeconds?: number;
+  };
+}
+
+export interface Container {
+  name: string;
+  image?: string;
+  command?: unknown[];
+  args?: unknown[];
+  env?: { name?: string; value?: unknown }[];
+  ports?: { name?: string; containerPort?: number }[];
+  volumeMounts?: { name: string; mountPath: string }[];
+  startupProbe?: Probe;
+  livenessProbe?: Probe;
+  readinessProbe?: Probe;
+}
+
+export interface Probe {
+  httpGet?: {
+    scheme?: string;
+    host?: string;
+    port: number | string;
+    path?: string;
+    httpHeaders?: { name: string; value: string }[];
+  };
+  tcpSocket?: { host?: string; port: number | string };
+}
+
+export interface Volume {
+  name: string;
+  hostPath?: { path?: string };
+}
+
+export const API_SERVER = "kube-apiserver";
+export const ETCD = "etcd";
+/** These answer while they wait for their lease, and need the API server to keep it. */
+export const LEADER_ELECTED = ["kube-controller-manager", "kube-scheduler"];
+
+export function namespaceOf(pod: Pod): string {
+  return pod.metadata.namespace || "default";
+}
+
+/** What makes two manifests the same pod to the kubelet. */
+export function fullName(pod: Pod): string {
+  return `${namespaceOf(pod)}/${pod.metadata.name}`;
+}
+
+export function revisionLabel(pod: Pick<Pod, "metadata">): number | undefined {
+  const label = String(pod.metadata.labels?.revision);
+  return /^\d{1,15}$/.test(label) ? Number(label) : undefined;
+}
+
+export function allContainers(pod: Pod): Container[] {
+  return [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
+}
+
+/** The probes that can be run from outside the container. */
+export function runnableProbes(container: Container): Probe[] {
+  return [container.startupProbe, container.livenessProbe, container.readinessProbe].filter((probe): probe is Probe =>
+    Boolean(probe?.httpGet ?? probe?.tcpSocket),
+  );
+}
+
+export function hasRunnableProbe(pod: Pod): boolean {
+  return pod.spec.containers.some((container) => runnableProbes(container).length > 0);
+}
+
+/** The containers whose answers decide. Where none has a probe, a URL stands in for the first. */
+export function probedContainers(pod: Pod): Container[] {
+  const probed = pod.spec.containers.filter((container) => runnableProbes(container).length > 0);
+  return probed.length > 0 ? probed : pod.spec.containers.slice(0, 1);
+}
+
+/** How long the kubelet lets this pod go on running once it has been replaced. */
+export function gracePeriodMs(pod: Pod | undefined): number {
+  return (pod?.spec.terminationGracePeriodSeconds ?? 30) * 1000;
+}
+
+/** The long flags on a container's command line, also where that line is inside a shell script. */
+export function flagsOf(container: Container): Map<string, string> {
+  const line = [...(container.command ?? []), ...(container.args ?? [])].join(" ");
+  const flags = line.matchAll(/(?<=^|\s)--?([a-z][\w.-]+)(?:=(\S*)|[ \t]+([^\s\\-]\S*))?/g);
+  return new Map([...flags].map(([, name = "", joined, apart]) => [name, joined ?? apart ?? "true"]));
+}
