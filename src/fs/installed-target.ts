@@ -1,0 +1,76 @@
+import { basename } from "node:path";
+import { fallbackNote } from "../manifest/annotations.ts";
+import { progressOf } from "../manifest/fallback.ts";
+import type { Live } from "../monitor/facts.ts";
+import { hasFailed, type Journal } from "../monitor/journal.ts";
+import { revisionLabel } from "../monitor/pod.ts";
+import { isFallback } from "../monitor/trial.ts";
+import { removeDurably } from "./atomic.ts";
+import { DiskTarget, type Surroundings } from "./disk-target.ts";
+import { stampAt } from "./files.ts";
+import type { Layout } from "./layout.ts";
+import { type ManifestFile, soundManifest } from "./manifests.ts";
+import { lastKnownGood, type StoredRevision, wayBackFrom } from "./revisions.ts";
+
+/** The revision that the monitor's pod in the manifests folder was installed for. */
+export function monitoredRevision(layout: Layout): number | undefined {
+  const monitor = soundManifest(layout.monitorManifest);
+  return monitor && revisionLabel(monitor.pod);
+}
+
+/** One revision of a pod that an installer owns, in OpenShift's layout. */
+export class InstalledTarget extends DiskTarget {
+  constructor(
+    layout: Layout,
+    private readonly revision: number,
+    surroundings: Surroundings,
+  ) {
+    super(layout, layout.installedManifest, surroundings);
+  }
+
+  protected classify(file: ManifestFile, journal: Journal): Live {
+    const { revision } = this;
+    const { changedAt } = file;
+    const name = basename(file.path);
+    if (file.kind !== "sound") {
+      // A broken file names no revision, so it is ours only while the monitor's pod is.
+      const monitored = monitoredRevision(this.layout) ?? revision;
+      if (monitored !== revision) return { kind: "foreign", why: `revision ${monitored} has taken over` };
+      const problem = file.kind === "missing" ? `${name} is missing` : `${name}: ${file.problem}`;
+      return { kind: "invalid", revision, changedAt, problem, missing: file.kind === "missing" };
+    }
+    const { pod, digest } = file;
+    const note = fallbackNote(pod);
+    const label = revisionLabel(pod);
+    if (note?.forRevision === revision) {
+      // A manifest from before the first install has no label.
+      const recorded = journal.current && isFallback(journal.current.state) ? journal.current.state.to : undefined;
+      const to = label ?? recorded ?? lastKnownGood(this.layout) ?? 0;
+      return { kind: "fallback", revision, changedAt, pod, to, cause: note.cause, ...progressOf(pod) };
+    }
+    if (label === revision && !note) return { kind: "trial", revision, changedAt, pod, digest };
+    if (note) return { kind: "foreign", why: `${name} is the fallback for revision ${note.forRevision}` };
+    return {
+      kind: "foreign",
+      why: `${name} ${label === undefined ? "has no revision label" : `is revision ${label}`}`,
+    };
+  }
+
+  wayBackFrom(revision: number, journal: Journal): StoredRevision | undefined {
+    const untainted = wayBackFrom(this.layout, revision, (older) => !hasFailed(journal, older));
+    return untainted ?? wayBackFrom(this.layout, revision, () => true);
+  }
+
+  protected installation(): string | undefined {
+    return this.#ownsMonitorPod() ? stampAt(this.layout.monitorManifest) : undefined;
+  }
+
+  /** Removes the monitor's own pod, unless it is a newer installer's. Call it under the lock. */
+  retire(): void {
+    if (this.#ownsMonitorPod()) removeDurably(this.layout.monitorManifest);
+  }
+
+  #ownsMonitorPod(): boolean {
+    return (monitoredRevision(this.layout) ?? this.revision) === this.revision;
+  }
+}

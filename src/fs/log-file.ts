@@ -1,0 +1,17 @@
+import { appendFileSync, mkdirSync, renameSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { PRIVATE_FILE } from "./atomic.ts";
+import { unlessAbsent } from "./files.ts";
+
+const MAX_BYTES = 5 * 1024 * 1024;
+
+/** Appends a line, keeping two backups. The write is synchronous, so that a kill loses none. */
+export function appendRotating(path: string, line: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  if (size + Buffer.byteLength(line) > MAX_BYTES) {
+    unlessAbsent(() => renameSync(`${path}.1`, `${path}.2`));
+    renameSync(path, `${path}.1`);
+  }
+  appendFileSync(path, line, { mode: PRIVATE_FILE });
+}

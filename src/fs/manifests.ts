@@ -1,0 +1,61 @@
+import * as fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { MAX_MANIFEST_BYTES, type Manifest, parseManifest, type Unsound } from "../manifest/parse.ts";
+import { fullName, type Pod } from "../monitor/pod.ts";
+import { cachedByStamp, namesIn, readRange, stampOf, unlessAbsent } from "./files.ts";
+
+interface Place {
+  path: string;
+  isLink: boolean;
+  /** The ctime of the name itself: of the link, where it is one. */
+  changedAt: number;
+  stamp: string;
+}
+
+export type PresentFile = (Manifest | Unsound) & Place & { mode: number };
+export type SoundFile = Extract<PresentFile, { kind: "sound" }>;
+export type ManifestFile = PresentFile | ({ kind: "missing" } & Place);
+
+const parseFile = cachedByStamp((path, { size }) =>
+  parseManifest(readRange(path, 0, Math.min(size, MAX_MANIFEST_BYTES))),
+);
+
+export function readManifest(path: string): ManifestFile {
+  const own = unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false }));
+  const isLink = own?.isSymbolicLink() ?? false;
+  const stats = isLink ? unlessAbsent(() => fs.statSync(path)) : own;
+  const place = { path, isLink, changedAt: own?.ctimeMs ?? Date.now(), stamp: `${stampOf(own)} ${stampOf(stats)}` };
+  const parsed = stats?.isFile() ? unlessAbsent(() => parseFile(path, stats)) : undefined;
+  return parsed && stats ? { ...parsed, ...place, mode: stats.mode & 0o7777 } : { kind: "missing", ...place };
+}
+
+/** For files that are only candidates: one that cannot be read is as good as none. */
+export function soundManifest(path: string): SoundFile | undefined {
+  try {
+    const file = readManifest(path);
+    return file.kind === "sound" ? file : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What the kubelet reads: every name without a leading dot, whatever its extension, in this order. */
+export function manifestNames(folder: string): string[] {
+  return namesIn(folder)
+    .filter((name) => !name.startsWith("."))
+    .toSorted();
+}
+
+/** The names of the other files beside `path` that define the same pod. */
+export function copiesOf(path: string, pod: Pod): string[] {
+  const folder = dirname(path);
+  return manifestNames(folder).filter((name) => {
+    const other = name === basename(path) ? undefined : soundManifest(join(folder, name));
+    return other !== undefined && fullName(other.pod) === fullName(pod);
+  });
+}
+
+/** The copy that the kubelet runs instead: of two files for one pod, the last name wins. */
+export function shadowOf(path: string, pod: Pod): string | undefined {
+  return copiesOf(path, pod).findLast((name) => name > basename(path));
+}

@@ -1,0 +1,77 @@
+import * as fs from "node:fs";
+import { basename, join } from "node:path";
+import * as z from "zod/mini";
+import { allTrials, type Journal } from "../monitor/journal.ts";
+import { revisionLabel } from "../monitor/pod.ts";
+import { isAtRest, isFallback, liveRevision, type Trial } from "../monitor/trial.ts";
+import { ensureFolder, flush, hiddenSibling, makeFolderAtomically, PRIVATE_FILE, writeFlushed } from "./atomic.ts";
+import { monitoredRevision } from "./installed-target.ts";
+import type { Layout } from "./layout.ts";
+import { soundManifest } from "./manifests.ts";
+import { readRecord, writeRecord } from "./record-file.ts";
+import { lastKnownGood, linkedRevision, revisionNumbers } from "./revisions.ts";
+
+/** A supporting file of a revision, or with no contents a folder. A folder comes before what is in it. */
+export interface Entry {
+  path: string;
+  mode: number;
+  contents?: Buffer;
+}
+
+/** The highest number that has been pruned. No number up to it may be given to other contents. */
+export function prunedUpTo(layout: Layout): number {
+  return readRecord(layout.pruneMark, z.object({ upTo: z.number() }))?.upTo ?? -1;
+}
+
+export function nextRevision(layout: Layout, journal: Journal): number {
+  const tried = allTrials(journal).map(({ revision }) => revision);
+  return Math.max(0, revisionNumbers(layout)[0] ?? 0, prunedUpTo(layout), ...tried) + 1;
+}
+
+/** The folder appears whole or not at all. */
+export function storeRevision(layout: Layout, revision: number, manifest: Buffer, files: Entry[] = []): void {
+  ensureFolder(layout.folders.resources, 0o755);
+  makeFolderAtomically(layout.revisionFolder(revision), (folder) => {
+    for (const { path, mode, contents } of files) {
+      if (contents) writeFlushed(join(folder, path), contents, mode);
+      else fs.mkdirSync(join(folder, path), { mode: 0o700 });
+    }
+    for (const { path, mode } of files.filter(({ contents }) => !contents).toReversed()) {
+      fs.chmodSync(join(folder, path), mode);
+      flush(join(folder, path));
+    }
+    writeFlushed(join(folder, basename(layout.installedManifest)), manifest, PRIVATE_FILE);
+  });
+}
+
+/** Removes all but the newest revisions and those in use, and gives their numbers. Call it under the lock. */
+export function pruneRevisions(layout: Layout, livePath: string, journal: Journal, keep: number): number[] {
+  const live = soundManifest(livePath);
+  const inUse = [
+    lastKnownGood(layout),
+    linkedRevision(layout, livePath),
+    live && revisionLabel(live.pod),
+    monitoredRevision(layout),
+    ...(journal.current ? revisionsNeededBy(journal.current) : []),
+  ];
+  const numbers = revisionNumbers(layout);
+  // Until a revision has been accepted, the one before the live one is the way back.
+  const onTrial = monitoredRevision(layout);
+  if (onTrial !== undefined && inUse[0] === undefined) inUse.push(numbers.find((number) => number < onTrial));
+  const doomed = numbers.slice(keep).filter((number) => !inUse.includes(number));
+  if ((doomed[0] ?? -1) > prunedUpTo(layout)) writeRecord(layout.pruneMark, { upTo: doomed[0] });
+  const hidden = hiddenSibling(join(layout.folders.resources, layout.name), "pruned");
+  for (const number of doomed) {
+    // Renamed first, so that a kill leaves no revision with half its files.
+    fs.rmSync(hidden, { recursive: true, force: true });
+    fs.renameSync(layout.revisionFolder(number), hidden);
+  }
+  fs.rmSync(hidden, { recursive: true, force: true });
+  return doomed.toReversed();
+}
+
+function revisionsNeededBy(trial: Trial): number[] {
+  const { state, revision } = trial;
+  if (isAtRest(state)) return [liveRevision(trial)];
+  return isFallback(state) ? [revision, state.to] : [revision];
+}

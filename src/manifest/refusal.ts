@@ -1,0 +1,88 @@
+import * as z from "zod/mini";
+import { messageOf } from "../monitor/cause.ts";
+import { allContainers, type Pod } from "../monitor/pod.ts";
+import { checked } from "./shape.ts";
+
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+const DNS_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+/** Fields by which a pod refers to an object of the API, which a static pod cannot have. */
+const API_REFERENCE =
+  /^(serviceAccount(Name|Token)?|imagePullSecrets|secret(Name|Ref|KeyRef)?|configMap(Ref|KeyRef)?|persistentVolumeClaim|ephemeral|resourceClaims|clusterTrustBundle|nodePublishSecretRef)$/;
+
+export function isDnsName(name: string): boolean {
+  return DNS_NAME.test(name);
+}
+
+const label = z.string().check(z.regex(DNS_LABEL, "must be lower-case letters, digits and dashes"));
+const textMap = z.optional(z.record(z.string(), z.string()));
+const textList = z.optional(z.array(z.string()));
+const container = z.object({
+  name: label,
+  image: z.string("must name an image").check(z.minLength(1, "must name an image")),
+  command: textList,
+  args: textList,
+  env: z.optional(z.array(z.object({ name: z.string(), value: z.optional(z.string()) }))),
+});
+const strictPod = z.object({
+  metadata: z.object({
+    name: z.string().check(z.regex(DNS_NAME, "must be lower-case letters, digits, dashes and dots")),
+    namespace: z.optional(z.union([z.literal(""), label], "must be lower-case letters, digits and dashes")),
+    labels: textMap,
+    annotations: textMap,
+  }),
+  spec: z.object({
+    containers: z.array(container),
+    initContainers: z.optional(z.array(container)),
+    hostNetwork: z.optional(z.boolean()),
+  }),
+});
+
+/** Why the kubelet would refuse a pod that parses, if it would. It covers the usual slips, not all its validation. */
+export function refusalOf(pod: Pod): string | undefined {
+  try {
+    checked(strictPod, pod);
+  } catch (error) {
+    return messageOf(error);
+  }
+  const reference = apiReference(pod.spec, "spec");
+  if (reference) return `${reference} refers to an object of the API, which a static pod cannot use`;
+  if (
+    Buffer.byteLength(
+      Object.entries(pod.metadata.annotations ?? {})
+        .flat()
+        .join(""),
+    ) > MAX_ANNOTATION_BYTES
+  ) {
+    return "metadata.annotations hold more than 256 KiB";
+  }
+  return mismatchedName(pod);
+}
+
+function apiReference(value: unknown, path: string): string | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, child] of Object.entries(value)) {
+    const childPath = Array.isArray(value) ? `${path}[${key}]` : `${path}.${key}`;
+    const isSet = child !== "" && !(Array.isArray(child) && child.length === 0);
+    if (API_REFERENCE.test(key) && isSet) return childPath;
+    // A selector's keys are the user's own words.
+    const found = /^(nodeSelector|matchLabels)$/.test(key) ? undefined : apiReference(child, childPath);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+function mismatchedName(pod: Pod): string | undefined {
+  const repeated = (names: string[]): string | undefined => names.find((name, i) => names.indexOf(name) !== i);
+  const containers = allContainers(pod);
+  const volumes = (pod.spec.volumes ?? []).map(({ name }) => name);
+  const twinContainer = repeated(containers.map(({ name }) => name));
+  if (twinContainer) return `spec.containers has two containers named ${twinContainer}`;
+  const twinVolume = repeated(volumes);
+  if (twinVolume) return `spec.volumes has two volumes named ${twinVolume}`;
+  const orphan = containers
+    .flatMap(({ volumeMounts = [] }) => volumeMounts)
+    .find(({ name }) => !volumes.includes(name));
+  return orphan && `volumeMounts names ${orphan.name}, which is not in spec.volumes`;
+}

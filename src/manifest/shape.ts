@@ -1,0 +1,20 @@
+import type * as z from "zod/mini";
+
+/** Checks a value against a schema. The error names the first wrong field, and never quotes its value. */
+export function checked<T>(schema: z.ZodMiniType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  const path = (issue?.path ?? []).map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+  const expected = issue?.code === "invalid_type" ? `must be ${EXPECTED[issue.expected] ?? issue.expected}` : undefined;
+  throw new Error(`${path.replace(/^\./, "") || "the document"} ${expected ?? issue?.message}`);
+}
+
+const EXPECTED: Record<string, string> = {
+  string: "text (put quotes around a number, yes or no, or a value with a colon)",
+  number: "a number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a map of fields",
+  record: "a map of fields",
+};

@@ -1,0 +1,88 @@
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { type Document, parseAllDocuments, type ScalarTag, type Tags, type YAMLError } from "yaml";
+import { messageOf } from "../monitor/cause.ts";
+
+const MAX_DEPTH = 100;
+const MAX_ALIAS_EXPANSIONS = 10_000;
+const FORBIDDEN_CHARACTER = /(?![\t\n\r\x85])[\p{Cc}\uFFFE\uFFFF]/u;
+
+/** go-yaml's floats. The library's own would take an argument such as `.` or `e5` for a number. */
+const FLOAT: ScalarTag = {
+  tag: "tag:yaml.org,2002:float",
+  default: true,
+  test: /^[-+]?(\.\d+|\d[\d_]*(\.\d*)?)([eE][-+]?\d+)?$/,
+  resolve: (text) => Number(text.replaceAll("_", "")),
+};
+
+/** YAML 1.1 as go-yaml reads it: `0640` is octal and `yes` is true, but dates and `1:30` stay text. */
+function goYamlTags(tags: Tags): Tags {
+  const differs = (tag: Tags[number]): boolean =>
+    typeof tag === "object" && (tag.format === "TIME" || /:(float|timestamp)$/.test(tag.tag));
+  return [...tags.filter((tag) => !differs(tag)), FLOAT];
+}
+
+/** Kubernetes reads the first document of a file, and lets the last of two equal keys win. */
+export function firstDocument(text: string): Document.Parsed | undefined {
+  const options = { version: "1.1", customTags: goYamlTags, uniqueKeys: false, prettyErrors: false } as const;
+  return parseAllDocuments(text, { ...options, logLevel: "silent" })[0];
+}
+
+export function decode(bytes: Buffer): string {
+  return legacyHookDecode(bytes);
+}
+
+/** Reads YAML or JSON as Kubernetes does. An error names the line and never quotes it: it may hold a secret. */
+export function readYaml(bytes: Buffer): unknown {
+  const text = decode(bytes);
+  // Kubernetes takes a file that opens with a brace for JSON, and has no second try as YAML.
+  const isJson = /^\s*\{/.test(bytes.toString("latin1", 0, 4096));
+  if (!isJson && !isUtf8(bytes) && text.includes("\uFFFD")) {
+    throw problemAt(text, text.indexOf("\uFFFD"), "not UTF-8: save the file in that encoding");
+  }
+  const value = isJson ? fromJson(text) : fromYaml(text);
+  if (isDeeperThan(value, MAX_DEPTH)) throw new Error(`nested deeper than ${MAX_DEPTH} levels`);
+  return value;
+}
+
+function fromJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const [, what = "unexpected text", position] = messageOf(error).match(/^([^"]*) JSON at position (\d+)/) ?? [];
+    const offset = position ? Number(position) : (firstDocument(text)?.errors[0]?.pos[0] ?? text.length);
+    throw problemAt(text, offset, `not valid JSON, which a file that opens with a brace must be: ${what}`);
+  }
+}
+
+function fromYaml(text: string): unknown {
+  const forbidden = text.search(FORBIDDEN_CHARACTER);
+  if (forbidden >= 0) throw problemAt(text, forbidden, "a control character, which YAML does not allow");
+  if (new RegExp(`([[{]\\s*){${MAX_DEPTH + 1}}`).test(text)) throw new Error(`nested deeper than ${MAX_DEPTH} levels`);
+  const document = firstDocument(text);
+  const error = document?.errors.find((candidate) => !goYamlAccepts(candidate));
+  if (error) throw problemAt(text, error.pos[0], error.message.replace(/: ".*/s, ""));
+  return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
+}
+
+/** To refuse what the kubelet runs would roll back a healthy revision. */
+function goYamlAccepts({ message }: YAMLError): boolean {
+  return message.startsWith("Comments must be separated") || message === "Invalid escape sequence \\'";
+}
+
+function problemAt(text: string, offset: number, what: string): Error {
+  return new Error(`line ${text.slice(0, offset).split("\n").length}: ${what}`);
+}
+
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => isDeeperThan(child, levels - 1));
+}
+
+/** Go reads `key:` with no value as an absent key. */
+export function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (typeof value !== "object" || value === null) return value;
+  const entries = Object.entries(value).filter(([, child]) => child !== null);
+  return Object.fromEntries(entries.map(([key, child]) => [key, withoutNulls(child)]));
+}
