@@ -1,0 +1,59 @@
+import { isIP } from "node:net";
+import { checkServerIdentity, createSecureContext } from "node:tls";
+import { messageOf } from "../monitor/cause.ts";
+import type { TlsOptions } from "../net/http.ts";
+import { contentsOf, inClusterConfig, type Kubeconfig, readKubeconfig } from "./kubeconfig.ts";
+
+export interface Credentials {
+  server: URL;
+  tls: TlsOptions;
+  headers: Record<string, string>;
+}
+
+/** Gives the credentials as they are on the disk now, or throws with what is wrong with them. */
+export type CredentialSource = () => Credentials;
+
+/** Gives nothing when there is neither a kubeconfig nor a service account. */
+export function credentialSource(kubeconfig: string | undefined): CredentialSource | undefined {
+  const inCluster = kubeconfig ? undefined : inClusterConfig();
+  if (inCluster) return () => credentialsOf(inCluster);
+  return kubeconfig ? () => credentialsOf(readKubeconfig(kubeconfig)) : undefined;
+}
+
+/** Expects a certificate for this name, whatever address is dialled. */
+export function certifiedAs(name: string): TlsOptions {
+  const bare = name.replace(/^\[|\]$/g, "");
+  // TLS has no place for an address in its server name.
+  if (!isIP(bare)) return { servername: bare };
+  return { checkServerIdentity: (_host, certificate) => checkServerIdentity(bare, certificate) };
+}
+
+let lastVerified = "";
+
+function credentialsOf(config: Kubeconfig): Credentials {
+  try {
+    const [ca, cert, key, token] = [config.ca, config.cert, config.key, config.token].map(contentsOf);
+    if (token !== undefined && !/^[!-~]+$/.test(token)) throw new Error("the token is empty, or is not one word");
+    if (ca !== undefined && !ca.includes("-----BEGIN ")) throw new Error("the certificate authority is not PEM");
+    // A broken key is the credentials' fault, and must not pass for a failed probe.
+    const identity = `${cert}${key}`;
+    if (identity !== lastVerified && (cert !== undefined || key !== undefined)) {
+      if (!cert || !key) throw new Error("a client certificate and its key must both be there");
+      createSecureContext({ cert, key });
+      lastVerified = identity;
+    }
+    return {
+      server: config.server,
+      tls: {
+        ca,
+        cert,
+        key,
+        rejectUnauthorized: !config.insecure,
+        ...(config.serverName && certifiedAs(config.serverName)),
+      },
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+    };
+  } catch (error) {
+    throw new Error(`the kubeconfig's credentials: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,88 @@
+import { Api, type ApiPod, HttpError, isReady, MIRROR_OF } from "../kube/api.ts";
+import { type Credentials, certifiedAs } from "../kube/credentials.ts";
+import { messageOf } from "../monitor/cause.ts";
+import type { Answer } from "../monitor/facts.ts";
+import { namespaceOf, type Pod, revisionLabel } from "../monitor/pod.ts";
+import type { Question } from "../monitor/ports.ts";
+import { checkHttp, type Failure, failureOf, refusal } from "./checks.ts";
+import { probedAddress } from "./manifest-probes.ts";
+
+export const LOCAL_API_SERVER = "https://localhost:6443";
+
+/** These depend on other components, which may be waiting for this one. */
+const EXCLUDED = [
+  "api-openshift-apiserver-available",
+  "api-openshift-oauth-apiserver-available",
+  "poststarthook/openshift.io-openshift-apiserver-reachable",
+  "poststarthook/openshift.io-oauth-apiserver-reachable",
+];
+const VERBOSE = `?verbose=true${EXCLUDED.map((check) => `&exclude=${check}`).join("")}`;
+
+const HEALTH_CHECKS = [
+  { path: "/healthz/etcd", reason: "EtcdUnhealthy" },
+  { path: `/healthz${VERBOSE}`, reason: "Unhealthy" },
+  { path: `/readyz${VERBOSE}`, reason: "NotReady" },
+];
+
+/** OpenShift's checks of kube-apiserver. The mirror pod lags, so it is asked only when nothing else names the pod. */
+export async function checkApiServer(given: Credentials, node: string, pod: Pod, question: Question): Promise<Answer> {
+  const credentials = onThisNode(given, pod);
+  const { server, tls, headers } = credentials;
+  const mirror = question.proven
+    ? undefined
+    : await findMirror(new Api(() => credentials, question.timeoutMs), node, pod);
+  if (mirror && "cause" in mirror) return mirror;
+  for (const { path, reason } of HEALTH_CHECKS) {
+    const check = { url: new URL(path, server), tls, headers, reason, failsFrom: 201 };
+    const failure = await checkHttp(check, question.timeoutMs);
+    if (failure) return failure;
+  }
+  if (mirror && !isReady(mirror)) {
+    // OpenShift spells the reason so, and operators match on it.
+    return refusal("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);
+  }
+  return { kind: "healthy", identified: mirror !== undefined };
+}
+
+/** A kubeconfig may name a load balancer, behind which another node would answer for this one. */
+function onThisNode(credentials: Credentials, pod: Pod): Credentials {
+  const { server, tls } = credentials;
+  if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) return credentials;
+  const probed = probedAddress(pod);
+  return {
+    ...credentials,
+    server: new URL(probed?.protocol === "https:" ? probed.origin : LOCAL_API_SERVER),
+    tls: tls.servername || tls.checkServerIdentity ? tls : { ...tls, ...certifiedAs(server.hostname) },
+  };
+}
+
+async function findMirror(api: Api, node: string, pod: Pod): Promise<ApiPod | Failure> {
+  const query: Record<string, string> =
+    pod.metadata.labels?.apiserver === "true"
+      ? { labelSelector: "apiserver=true" }
+      : { fieldSelector: `metadata.name=${pod.metadata.name}-${node}` };
+  try {
+    const pods = await api.list<ApiPod>({ apiVersion: "v1", resource: "pods", namespace: namespaceOf(pod) }, query);
+    const [mirror, ...others] = pods.filter(({ spec }) => spec?.nodeName === node);
+    if (!mirror) return refusal("PodNotRunning", `the API has no mirror pod for the node ${node} yet`);
+    if (others.length > 0) return refusal("PodListError", `the API has ${others.length + 1} such pods on ${node}`);
+    return mismatch(mirror, pod) ?? mirror;
+  } catch (error) {
+    const answered = error instanceof HttpError || error instanceof SyntaxError;
+    return answered ? refusal("PodListError", messageOf(error)) : failureOf("listing the mirror pod", error);
+  }
+}
+
+function mismatch({ metadata }: ApiPod, pod: Pod): Failure | undefined {
+  const [wanted, found] = [revisionLabel(pod), metadata.labels?.revision];
+  if (wanted !== undefined && !/^\d+$/.test(found ?? "")) {
+    return refusal("InvalidPod", `the mirror pod ${metadata.name} has no valid revision label`);
+  }
+  if (wanted !== undefined && Number(found) !== wanted) {
+    return refusal("UnexpectedRevision", `the mirror pod is of revision ${found}, not ${wanted}`);
+  }
+  // A fallback has the label of a pod that ran before, whose mirror may still be there.
+  const mirrored = metadata.annotations?.[MIRROR_OF];
+  const isStale = pod.metadata.uid && mirrored && mirrored !== pod.metadata.uid;
+  return isStale ? refusal("UnexpectedRevision", "the mirror pod is still that of an earlier pod") : undefined;
+}

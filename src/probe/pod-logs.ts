@@ -1,0 +1,122 @@
+import { readdirSync, type Stats, statSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn, unlessAbsent } from "../fs/files.ts";
+import type { LogExcerpts } from "../fs/kept-logs.ts";
+import { messageOf } from "../monitor/cause.ts";
+import type { PodLog, Run } from "../monitor/facts.ts";
+import { ETCD, namespaceOf, type Pod } from "../monitor/pod.ts";
+import { endingOf, etcdVersionIn } from "./endings.ts";
+import { END_BYTES, firstLineTime, programLines, readEnds } from "./log-ends.ts";
+
+const RUNS_REMEMBERED = 3;
+
+interface KnownRun extends Run {
+  inode: number;
+  size: number;
+  /** The size at which the ending was looked for. */
+  readAt?: number;
+}
+
+/** Reads one pod's folders in `/var/log/pods/<namespace>_<name>-<node>_<uid>/<container>/<restart>.log`. */
+export class PodLogs {
+  /** By container folder. The kubelet deletes all but the last log or two, so their endings are remembered. */
+  #known = new Map<string, KnownRun[]>();
+
+  constructor(
+    private readonly root: string,
+    private readonly node: string,
+    private readonly warn: (problem: string | undefined) => void,
+  ) {}
+
+  read(pod: Pod): PodLog[] | undefined {
+    const prefix = this.#prefix(pod);
+    const known = new Map<string, KnownRun[]>();
+    try {
+      const folders = readdirSync(this.root).filter((name) => name.startsWith(prefix));
+      const logs = folders.flatMap((name) =>
+        this.#readPod(join(this.root, name), name.slice(prefix.length), pod, known),
+      );
+      this.#known = known;
+      this.warn(undefined);
+      return logs;
+    } catch (error) {
+      this.warn(`cannot read pod logs (${messageOf(error)}); judging by probes and the timeout alone`);
+      return undefined;
+    }
+  }
+
+  excerpts(pod: Pod, uid: string): LogExcerpts {
+    const excerpts: LogExcerpts = new Map();
+    // Found by listing, since a name or UID from a manifest must not become a path.
+    for (const name of namesIn(this.root).filter((candidate) => candidate === this.#prefix(pod) + uid)) {
+      for (const container of namesIn(join(this.root, name))) {
+        for (const { restart, path, stats } of logFiles(join(this.root, name, container))) {
+          excerpts.set(`${container}.${restart}.log`, unlessAbsent(() => readEnds(path, stats.size)) ?? "");
+        }
+      }
+    }
+    return excerpts;
+  }
+
+  #prefix(pod: Pod): string {
+    return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node.toLowerCase()}_`;
+  }
+
+  #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodLog[] {
+    const stats = statSync(folder, { throwIfNoEntry: false });
+    if (!stats) return [];
+    const containers = namesIn(folder).map((container) => {
+      const path = join(folder, container);
+      const runs = readRuns(path, this.#known.get(path) ?? [], pod.metadata.name === ETCD);
+      known.set(path, runs);
+      return [container, runs] as const;
+    });
+    return [{ uid, createdAt: bornAt(stats), containers: Object.fromEntries(containers) }];
+  }
+}
+
+interface LogFile {
+  restart: number;
+  path: string;
+  stats: Stats;
+}
+
+function logFiles(folder: string): LogFile[] {
+  return namesIn(folder)
+    .filter((name) => /^\d+\.log$/.test(name))
+    .map((name) => ({ restart: Number.parseInt(name, 10), path: join(folder, name) }))
+    .toSorted((a, b) => a.restart - b.restart)
+    .slice(-RUNS_REMEMBERED)
+    .flatMap((file) => {
+      const stats = unlessAbsent(() => statSync(file.path));
+      return stats?.isFile() ? [{ ...file, stats }] : [];
+    });
+}
+
+function readRuns(folder: string, known: KnownRun[], wantsVersion: boolean): KnownRun[] {
+  const files = logFiles(folder);
+  const present = files.flatMap((file, index) => {
+    const earlier = known.find(({ restart, inode }) => restart === file.restart && inode === file.stats.ino);
+    return unlessAbsent(() => readRun(file, earlier, index < files.length - 1, wantsVersion)) ?? [];
+  });
+  const deleted = known.filter(({ restart }) => restart < (present[0]?.restart ?? Number.POSITIVE_INFINITY));
+  return [...deleted, ...present].slice(-RUNS_REMEMBERED);
+}
+
+function readRun(file: LogFile, earlier: KnownRun | undefined, ended: boolean, wantsVersion: boolean): KnownRun {
+  const { restart, path, stats } = file;
+  const { size } = stats;
+  if (earlier?.readAt === size) return earlier;
+  const startedAt = earlier?.size ? earlier.startedAt : (firstLineTime(path) ?? bornAt(stats));
+  const run = { restart, startedAt, inode: stats.ino, size, version: earlier?.version };
+  // A log that still grows belongs to a program that still runs, and reading it each second would be the main cost.
+  const growing = earlier !== undefined && earlier.size !== size && !ended;
+  const versionMayFollow = wantsVersion && !run.version && (earlier?.size ?? 0) < END_BYTES;
+  if (growing && !versionMayFollow) return run;
+  const lines = programLines(readEnds(path, size));
+  return { ...run, readAt: size, ending: endingOf(lines), version: wantsVersion ? etcdVersionIn(lines) : undefined };
+}
+
+function bornAt({ birthtimeMs, mtimeMs }: Stats): number {
+  return Math.min(birthtimeMs || mtimeMs, mtimeMs);
+}
