@@ -1,0 +1,108 @@
+import { now } from "../fs/clock.ts";
+import type { DiskTarget } from "../fs/disk-target.ts";
+import { readManifest } from "../fs/manifests.ts";
+import { readRevision, type StoredRevision } from "../fs/revisions.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { cause } from "../monitor/cause.ts";
+import { anchored, gather } from "../monitor/evidence.ts";
+import type { Disk } from "../monitor/facts.ts";
+import { describes, newTrial } from "../monitor/follow.ts";
+import { withCurrent } from "../monitor/journal.ts";
+import type { Pod } from "../monitor/pod.ts";
+import type { Senses } from "../monitor/ports.ts";
+import { isAtRest, MANUAL, type Trial } from "../monitor/trial.ts";
+import { harmOf, UNSAFE } from "../monitor/unsafe.ts";
+
+export interface RollbackOrder {
+  to?: number;
+  force: boolean;
+  /** A watcher is running, and will see the fallback through. */
+  watched: boolean;
+  logs: Senses["logs"];
+}
+
+/** What is about to be replaced. */
+interface Leaving {
+  /** Absent for an edit that guard has not stored. */
+  revision?: number;
+  pod?: Pod;
+  /** The record of it, where there is one. */
+  trial?: Trial;
+}
+
+/** Falls back now, by the same steps and records as the monitor. Call it under the lock. */
+export function rollBack(target: DiskTarget, order: RollbackOrder): { from: number; to: number } {
+  const disk = target.read();
+  const leaving = leavingOf(target, disk);
+  const { pod, trial: recorded } = leaving;
+  const older = destination(target, disk, leaving, order.to);
+  const logs = pod && recorded && order.logs(pod);
+  const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs), logs) : "unknown";
+  const wasReady = !recorded || recorded.wasReady || disk.live.kind === "fallback";
+  const harm = harmOf({ name: target.layout.name, from: pod, to: older, wasReady, evidence });
+  const state = recorded?.state;
+  const judgedUnsafe = state?.kind === "stranded" && state.cause.reason === UNSAFE ? state.cause.message : undefined;
+  if (!order.force && harm)
+    throw new Error(`${UNSAFE}: not going back to revision ${older.number}: ${harm}. --force goes back anyway`);
+  if (!order.force && judgedUnsafe) throw new Error(`${UNSAFE}: ${judgedUnsafe}`);
+
+  const instant = now();
+  const open = recorded && !isAtRest(recorded.state) && recorded.revision !== older.number ? recorded : undefined;
+  const revision = open?.revision ?? leaving.revision ?? storeLive(target, disk);
+  const trial = { ...(open ?? newTrial(disk, revision, instant)), changed: instant.wall };
+  const fallback = { to: older.number, cause: cause(MANUAL, `rolled back by hand to revision ${older.number}`) };
+  const failedPod = typeof evidence === "object" && !evidence.doubtful ? evidence.uid : undefined;
+  const live = readManifest(target.livePath);
+  const digest = trial.digest ?? (live.kind === "sound" ? live.digest : undefined);
+  const journal = withCurrent(disk.journal, { ...trial, digest, state: { kind: "swapping", ...fallback, failedPod } });
+
+  target.save(journal);
+  try {
+    if (pod && failedPod) target.apply({ kind: "keep-logs", pod, uid: failedPod, trial: trial.id });
+  } catch {
+    // The logs are a convenience, and the swap is not.
+  }
+  target.apply({ kind: "swap", revision, ...fallback });
+  target.apply({ kind: "mark-good", revision: older.number });
+  if (!order.watched) target.save(withCurrent(journal, { ...trial, digest, state: { kind: "returned", ...fallback } }));
+  return { from: revision, to: older.number };
+}
+
+function leavingOf(target: DiskTarget, disk: Disk): Leaving {
+  const { live, journal } = disk;
+  const trial = describes(journal.current, disk) ? journal.current : undefined;
+  if (live.kind === "invalid") return { revision: live.revision, trial };
+  if (live.kind !== "foreign")
+    return { revision: live.kind === "fallback" ? live.to : live.revision, pod: live.pod, trial };
+  const file = readManifest(target.livePath);
+  if (!(target instanceof GuardedTarget) || file.kind === "missing") throw new Error(`cannot roll back: ${live.why}`);
+  return { pod: file.kind === "sound" ? file.pod : undefined };
+}
+
+function destination(target: DiskTarget, disk: Disk, leaving: Leaving, wanted: number | undefined): StoredRevision {
+  const { layout } = target;
+  // A rollback that was killed is finished, and not followed by a second one.
+  const state = disk.journal.current?.state;
+  const unfinished = state?.kind === "swapping" && disk.lastKnownGood !== state.to ? state.to : undefined;
+  if (wanted !== undefined && wanted === leaving.revision && leaving.pod && wanted !== unfinished) {
+    throw new Error(`revision ${wanted} is live already`);
+  }
+  const chosen = wanted ?? unfinished;
+  const older =
+    chosen === undefined
+      ? ((leaving.pod ? undefined : readRevision(layout, disk.lastKnownGood)) ??
+        target.wayBackFrom(leaving.revision ?? Number.POSITIVE_INFINITY, disk.journal))
+      : readRevision(layout, chosen);
+  if (older) return older;
+  if (chosen !== undefined)
+    throw new Error(`revision ${chosen} has no sound manifest at ${layout.revisionManifest(chosen)}`);
+  throw new Error("there is no older revision that is known to work; --to names any that is stored");
+}
+
+/** An edit that guard has not seen is kept, like every other that is undone. */
+function storeLive(target: DiskTarget, { journal }: Disk): number {
+  const file = readManifest(target.livePath);
+  if (!(target instanceof GuardedTarget) || file.kind === "missing")
+    throw new Error(`${target.livePath} has just gone`);
+  return target.storeEdit(file.bytes, journal);
+}

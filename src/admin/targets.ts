@@ -1,0 +1,47 @@
+import type { DiskTarget, Surroundings } from "../fs/disk-target.ts";
+import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
+import { type Folders, installedName, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
+import { manifestNames, soundManifest } from "../fs/manifests.ts";
+import { linkedRevision, revisionNumbers } from "../fs/revisions.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { guardedTargets, readGuardRecord } from "../guard/records.ts";
+import { fallbackNote } from "../manifest/annotations.ts";
+import { isDnsName } from "../manifest/refusal.ts";
+import { revisionLabel } from "../monitor/pod.ts";
+
+/** Every target that has left a trace on this node. */
+export function targetNames(folders: Folders): string[] {
+  const installed = manifestNames(folders.manifests).flatMap((file) => installedName(file) ?? []);
+  const guardedFiles = guardedTargets(folders).map(({ record }) => installedName(record.file));
+  const names = [...installed.filter((name) => !guardedFiles.includes(name)), ...targetsWithOwnFolder(folders)];
+  return [...new Set(names)].filter(isDnsName).toSorted();
+}
+
+/** Opens a target by name, whoever owns it. */
+export function openTarget(folders: Folders, name: string, surroundings: Surroundings): DiskTarget {
+  const layout = layoutOf(folders, name);
+  const record = readGuardRecord(layout);
+  if (record) return new GuardedTarget(layout, record, surroundings);
+  const known = targetNames(folders);
+  if (!known.includes(name) && revisionNumbers(layout).length === 0) {
+    const hint =
+      known.length > 0
+        ? `this node has ${known.join(", ")}`
+        : `nothing is installed or guarded in ${folders.manifests}`;
+    throw new Error(`there is no target named ${name}: ${hint}`);
+  }
+  return new InstalledTarget(layout, revisionInQuestion(layout), surroundings);
+}
+
+/** The revision that the live manifest is, or is the fallback for, or was meant to be. */
+function revisionInQuestion(layout: Layout): number {
+  const pod = soundManifest(layout.installedManifest)?.pod;
+  const stated = pod && (fallbackNote(pod)?.forRevision ?? revisionLabel(pod));
+  return (
+    stated ??
+    monitoredRevision(layout) ??
+    linkedRevision(layout, layout.installedManifest) ??
+    revisionNumbers(layout)[0] ??
+    0
+  );
+}

@@ -1,0 +1,51 @@
+import { messageOf } from "../monitor/cause.ts";
+
+/** The command line is wrong, as opposed to the node. It ends the program with exit code 2. */
+export class UsageError extends Error {}
+
+export interface Flag<T> {
+  name: string;
+  help: string;
+  parse(text: string): T;
+  /** As it would be typed. */
+  fallback?: string;
+}
+
+export function flag<T>(name: string, help: string, parse: (text: string) => T, fallback?: string): Flag<T> {
+  return { name, help, parse, fallback };
+}
+
+export interface Command {
+  name: string;
+  summary: string;
+  example: string;
+  flags: Flag<unknown>[];
+  /** Gives the exit code. */
+  run(args: Args): Promise<number>;
+}
+
+/** The command line as it was typed. A value becomes a checked one only through its flag. */
+export class Args {
+  constructor(private readonly given: Record<string, unknown>) {}
+
+  /** Each time that the flag was given. */
+  typed({ name }: Flag<unknown>): string[] {
+    return [this.given[name] ?? []].flat().map(String);
+  }
+
+  /** The last one wins, as in Go. */
+  get<T>(wanted: Flag<T>): T | undefined {
+    const text = this.typed(wanted).at(-1) ?? wanted.fallback;
+    try {
+      return text === undefined ? undefined : wanted.parse(text);
+    } catch (error) {
+      throw new UsageError(`--${wanted.name} ${messageOf(error)}`);
+    }
+  }
+
+  need<T>(wanted: Flag<T>): T {
+    const value = this.get(wanted);
+    if (value === undefined) throw new UsageError(`--${wanted.name} is required`);
+    return value;
+  }
+}

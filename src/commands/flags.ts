@@ -1,0 +1,159 @@
+/** The flags that several commands share, and the settings that they add up to. */
+import { statSync } from "node:fs";
+import { hostname } from "node:os";
+import type { Folders } from "../fs/layout.ts";
+import { Api } from "../kube/api.ts";
+import { credentialSource } from "../kube/credentials.ts";
+import type { Policy } from "../monitor/facts.ts";
+import { LEADER_ELECTED } from "../monitor/pod.ts";
+import type { ReportSettings } from "../report/reports.ts";
+import { type Args, type Flag, flag, UsageError } from "./command.ts";
+import * as parse from "./values.ts";
+
+/** OpenShift's pod template may leave these empty. */
+const optionalPath = (text: string): string | undefined => (text ? parse.path(text) : undefined);
+
+export const manifestsDir = flag(
+  "manifests-dir",
+  "The kubelet's staticPodPath",
+  parse.path,
+  "/etc/kubernetes/manifests",
+);
+export const resourceDir = flag(
+  "resource-dir",
+  "Where revisions are kept",
+  parse.path,
+  "/etc/kubernetes/static-pod-resources",
+);
+export const lockFile = flag(
+  "installer-lock-file",
+  "The lock shared with installers (/var/lock/TARGET-installer.lock)",
+  optionalPath,
+);
+export const targetName = flag("target-name", "The static pod, such as kube-apiserver", parse.name);
+export const nodeName = flag("node-name", "This node's name (the host name)", parse.nodeName);
+export const podLogsDir = flag("pod-logs-dir", "The kubelet's pod logs", parse.path, "/var/log/pods");
+export const kubeconfig = flag("kubeconfig", "Credentials for the API server", optionalPath);
+export const image = flag("image", "The image of startup-monitor", parse.image);
+export const force = flag("force", "Go on where the command would refuse", parse.onOrOff);
+export const output = flag("output", "table or json", parse.oneOf("table", "json"), "table");
+
+export const timeout = flag(
+  "fallback-timeout-duration",
+  "How long a revision has to become healthy",
+  parse.positiveDuration,
+  "300s",
+);
+const minReady = flag(
+  "min-ready-duration",
+  "How long it must stay healthy (10s; 60s for a controller manager or scheduler)",
+  parse.duration,
+);
+const earlyFallback = flag(
+  "early-fallback",
+  "Give a verdict before the timeout where the evidence is certain",
+  parse.onOrOff,
+  "true",
+);
+const onFailure = flag(
+  "on-failure",
+  "fallback, or report for a verdict and no swap",
+  parse.oneOf("fallback", "report"),
+  "fallback",
+);
+export const probeUrl = flag("probe-url", "Probe this URL in place of the manifest's probes", parse.httpUrl);
+
+const reportTo = flag(
+  "report-to",
+  "Write the state to the status of RESOURCE.VERSION.GROUP/[NAMESPACE/]NAME",
+  parse.resourceRef,
+);
+export const operatorCondition = flag(
+  "operator-condition",
+  "Hold upgrades in the OLM OperatorCondition NAMESPACE/NAME",
+  parse.objectName,
+);
+const activeService = flag("active-service", "Keep the Service NAMESPACE/NAME on a healthy node", parse.objectName);
+const activeLabel = flag(
+  "active-label",
+  "The pod label that holds the node's name, for --active-service",
+  parse.labelKey,
+);
+export const onEvent = flag("on-event", "Run this program for each transition, with JSON on its input", parse.path);
+const notifyUrl = flag("notify-url", "POST each transition to this URL", parse.httpUrl);
+export const notifyUrlFile = flag(
+  "notify-url-file",
+  "The same, with the URL in a file, out of the pod's spec",
+  parse.path,
+);
+export const metricsFile = flag(
+  "metrics-file",
+  "Write metrics here, for node_exporter's textfile collector",
+  parse.path,
+);
+
+export const logFile = flag("log-file-path", "Log to this file too: 5 MB, with two backups", optionalPath);
+export const verbosity = flag("v", "Detail of the log: from 4 on it has each probe", parse.wholeNumber, "2");
+const klog = ["vmodule", "log-flush-frequency"].map((name) => flag(name, "Accepted as klog's, and ignored", String));
+
+export const PLACE_FLAGS: Flag<unknown>[] = [manifestsDir, resourceDir, lockFile, nodeName];
+export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
+
+/** What the monitor and guard both take, apart from the timeout, whose default differs. */
+export const WATCH_FLAGS: Flag<unknown>[] = [
+  ...[minReady, earlyFallback, onFailure, probeUrl, podLogsDir, kubeconfig],
+  ...[reportTo, operatorCondition, activeService, activeLabel, onEvent, notifyUrl, notifyUrlFile, metricsFile],
+  ...[logFile, verbosity, ...klog],
+];
+
+export function foldersOf(args: Args): Folders {
+  return { manifests: args.need(manifestsDir), resources: args.need(resourceDir), lockFile: args.get(lockFile) };
+}
+
+/** For the commands that have nothing to do without the kubelet's folder. */
+export function existingFolders(args: Args): Folders {
+  const folders = foldersOf(args);
+  if (statSync(folders.manifests, { throwIfNoEntry: false })?.isDirectory()) return folders;
+  throw new UsageError(`--manifests-dir: there is no folder ${folders.manifests}`);
+}
+
+export function nodeOf(args: Args): string {
+  return args.get(nodeName) ?? hostname().toLowerCase();
+}
+
+export function policyOf(args: Args, name: string, timeoutMs: number): Omit<Policy, "nudge" | "resident"> {
+  return {
+    name,
+    timeoutMs,
+    // These two answer while they wait for their lease, and may crash only once they lead.
+    minReadyMs: args.get(minReady) ?? (LEADER_ELECTED.includes(name) ? 60_000 : 10_000),
+    earlyFallback: args.need(earlyFallback),
+    onFailure: args.need(onFailure),
+  };
+}
+
+/** `what` names the flag or command that cannot do without it. */
+export function apiOf(args: Args, what: string, otherwise?: string): Api {
+  const credentials = credentialSource(args.get(kubeconfig) ?? otherwise);
+  if (!credentials) throw new UsageError(`${what} needs --kubeconfig`);
+  return new Api(credentials);
+}
+
+export function reportSettingsOf(args: Args): ReportSettings {
+  const credentials = credentialSource(args.get(kubeconfig));
+  const needy = [reportTo, operatorCondition, activeService].find((each) => args.typed(each).length > 0);
+  if (needy && !credentials) throw new UsageError(`--${needy.name} needs --kubeconfig`);
+  const [service, label] = [args.get(activeService), args.get(activeLabel)];
+  if (!service !== !label) throw new UsageError("--active-service and --active-label go together");
+  const [url, file] = [args.get(notifyUrl), args.get(notifyUrlFile)];
+  if (url && file) throw new UsageError("give either --notify-url or --notify-url-file");
+  return {
+    credentials,
+    resource: args.get(reportTo),
+    operatorCondition: args.get(operatorCondition),
+    activeService: service && label ? { ...service, label } : undefined,
+    hook: args.get(onEvent),
+    notify: file ? { file } : url && { url },
+    metricsFile: args.get(metricsFile),
+  };
+}

@@ -1,0 +1,161 @@
+import { readFileSync } from "node:fs";
+import template from "../../manifests/monitor-pod.yaml";
+import { EXIT, MONITOR_START_MS } from "../admin/await-verdict.ts";
+import { diffOf } from "../admin/diff.ts";
+import { layoutOf } from "../fs/layout.ts";
+import { withLock } from "../fs/lock.ts";
+import { carryOut } from "../install/carry-out.ts";
+import { renderOwnPod } from "../install/own-pod.ts";
+import { type Order, type Plan, planInstall, renderPod, substituted } from "../install/plan.ts";
+import { readTree } from "../install/supporting-files.ts";
+import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
+import { messageOf } from "../monitor/cause.ts";
+import { API_SERVER, hasRunnableProbe, namespaceOf } from "../monitor/pod.ts";
+import { setHold } from "../report/upgrade-gate.ts";
+import { type Args, type Command, flag, UsageError } from "./command.ts";
+import * as flags from "./flags.ts";
+import { extraFolders, passedOn, standardVolumes } from "./pass-on.ts";
+import { print, printDiff, warn } from "./terminal.ts";
+import * as parse from "./values.ts";
+import { waitFor, waitTimeout } from "./wait.ts";
+
+const podFile = flag(
+  "pod-file",
+  "The pod's manifest, in which REVISION, NODE_NAME and NODE_ENVVAR_NAME are replaced",
+  parse.path,
+);
+const revisionFlag = flag("revision", "The revision's number (the next)", parse.wholeNumber);
+const filesFlag = flag("files", "A folder of supporting files, copied into the revision's folder", parse.path);
+const copyFlag = flag("copy", "Make the live manifest a regular file, not a symlink", parse.onOrOff);
+const monitorFlag = flag(
+  "startup-monitor",
+  "Install the monitor too; auto does so on a single control-plane node",
+  (text) => (text === "auto" ? text : parse.onOrOff(text)),
+);
+const dryRun = flag("dry-run", "Show the diff, and write nothing", parse.onOrOff);
+const waitFlag = flag("wait", "Swap only once the monitor runs, and then wait for the verdict", parse.onOrOff);
+const nameFlag = { ...flags.targetName, help: "The static pod (its name in --pod-file)" };
+
+export const install: Command = {
+  name: "install",
+  summary: "Store a revision of a static pod and make it live",
+  example: "install --pod-file=pod.yaml --startup-monitor --image=localhost/startup-monitor:1 --wait",
+  flags: [
+    ...[
+      podFile,
+      revisionFlag,
+      filesFlag,
+      copyFlag,
+      monitorFlag,
+      flags.image,
+      flags.force,
+      dryRun,
+      waitFlag,
+      waitTimeout,
+    ],
+    ...[nameFlag, ...flags.PLACE_FLAGS, flags.timeout, ...flags.WATCH_FLAGS],
+  ],
+  run,
+};
+
+async function run(args: Args): Promise<number> {
+  const order = orderOf(args);
+  const { layout } = order;
+  const monitored = await wantsMonitor(args);
+  if (args.get(dryRun)) return show(planInstall(order), monitored ? args : undefined);
+
+  const awaitMonitorMs = args.get(waitFlag)
+    ? Math.min(MONITOR_START_MS, args.get(waitTimeout) ?? MONITOR_START_MS)
+    : undefined;
+  const installed = await withLock(layout.lock, async () => {
+    const plan = planInstall(order);
+    const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
+    const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
+    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false })) return plan;
+    await undoHold?.();
+    return undefined;
+  });
+  if (!installed) {
+    warn(`the monitor did not start, so the live manifest is unchanged: is ${args.get(flags.image)} on the node?`);
+    return EXIT.unjudged;
+  }
+  if (installed.inherited) print(`stored the manifest that was there as revision ${installed.inherited.revision}`);
+  print(`installed revision ${installed.revision} of ${layout.name}, ${monitored ? "with" : "without"} the monitor`);
+  return args.get(waitFlag) ? waitFor(args, layout.name) : 0;
+}
+
+function orderOf(args: Args): Order {
+  const path = args.need(podFile);
+  if (args.get(monitorFlag)) args.need(flags.image);
+  // The monitor would refuse the same flags, but on the node, where nobody is looking.
+  flags.reportSettingsOf(args);
+  const source = { path, bytes: readFileSync(path), node: flags.nodeOf(args) };
+  const name = args.get(nameFlag) ?? renderPod(source, 0).pod.metadata.name;
+  const folder = args.get(filesFlag);
+  return {
+    layout: layoutOf(flags.existingFolders(args), name),
+    source,
+    revision: args.get(revisionFlag),
+    files: folder === undefined ? undefined : readTree(folder),
+    force: args.get(flags.force) ?? false,
+  };
+}
+
+async function wantsMonitor(args: Args): Promise<boolean> {
+  const wanted = args.get(monitorFlag) ?? false;
+  if (wanted !== "auto") return wanted;
+  return hasSingleControlPlaneNode(flags.apiOf(args, "--startup-monitor=auto")).catch((error: unknown) => {
+    throw new Error(`cannot tell the topology (${messageOf(error)}): give --startup-monitor=true or false`);
+  });
+}
+
+function monitorPodFor({ layout: { name }, revision, manifest: { pod } }: Plan, args: Args): Buffer {
+  const hasChecks = name === API_SERVER && args.get(flags.kubeconfig);
+  if (!hasRunnableProbe(pod) && !args.get(flags.probeUrl) && !hasChecks) {
+    throw new UsageError("the pod has no httpGet or tcpSocket probe, so the monitor needs --probe-url");
+  }
+  const node = flags.nodeOf(args);
+  const fill = (text: string): string => substituted(text, revision, node);
+  const timeout = args.typed(flags.timeout).at(-1) ?? flags.timeout.fallback;
+  return renderOwnPod({
+    template: fill(template)
+      .replaceAll("TARGET_NAMESPACE", `"${namespaceOf(pod)}"`)
+      .replaceAll("TARGET_NAME", name),
+    image: args.need(flags.image),
+    fixedArgs: [
+      `--target-name=${name}`,
+      `--revision=${revision}`,
+      `--node-name=${node}`,
+      `--${flags.timeout.name}=${timeout}`,
+    ],
+    args: passedOn(args, [flags.manifestsDir, flags.resourceDir, flags.lockFile, ...flags.WATCH_FLAGS]).map(fill),
+    moved: standardVolumes(args),
+    extra: extraFolders(args, fill),
+  });
+}
+
+/** On a single node the API is gone once the swap is made, so the gate closes first. Gives the way to undo that. */
+async function holdUpgrades(args: Args, name: string): Promise<(() => Promise<unknown>) | undefined> {
+  const gate = args.get(flags.operatorCondition);
+  if (!gate) return undefined;
+  const hold = (holding: boolean): Promise<boolean> =>
+    setHold(flags.apiOf(args, "--operator-condition"), gate, { node: flags.nodeOf(args), name }, holding);
+  try {
+    return (await hold(true)) ? undefined : () => hold(false);
+  } catch (error) {
+    const problem = `cannot hold upgrades: ${messageOf(error)}`;
+    if (!args.get(flags.force)) throw new Error(`${problem}; --force installs without the hold`);
+    warn(problem);
+    return undefined;
+  }
+}
+
+function show(plan: Plan, monitorArgs: Args | undefined): number {
+  const { revision, replaces, manifest, layout } = plan;
+  if (monitorArgs) monitorPodFor(plan, monitorArgs);
+  printDiff(
+    diffOf({ label: layout.installedManifest, file: replaces }, { label: `revision ${revision}`, file: manifest }),
+  );
+  print(`would install revision ${revision} of ${layout.name}, ${monitorArgs ? "with" : "without"} the monitor`);
+  return 0;
+}

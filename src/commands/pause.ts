@@ -1,0 +1,34 @@
+import * as records from "../guard/records.ts";
+import { type Command, flag } from "./command.ts";
+import * as flags from "./flags.ts";
+import { print } from "./terminal.ts";
+import { positiveDuration } from "./values.ts";
+
+const forFlag = flag("for", "Resume by itself after so long (never)", positiveDuration);
+
+export const pause: Command = {
+  name: "pause",
+  summary: "Make guard stand aside; it adopts what it finds afterwards",
+  example: "pause --for=1h",
+  flags: [forFlag, ...flags.PLACE_FLAGS],
+  async run(args) {
+    const folders = flags.existingFolders(args);
+    const ms = args.get(forFlag);
+    records.pause(folders, ms === undefined ? undefined : Date.now() + ms);
+    print(`guard is ${records.whyAside(folders) ?? "guarding again already"}`);
+    return 0;
+  },
+};
+
+export const resume: Command = {
+  name: "resume",
+  summary: "End a pause of guard",
+  example: "resume",
+  flags: flags.PLACE_FLAGS,
+  async run(args) {
+    const folders = flags.existingFolders(args);
+    records.resume(folders);
+    print(`guard is ${records.whyAside(folders) ?? "no longer paused"}`);
+    return 0;
+  },
+};

@@ -1,0 +1,45 @@
+import { rollBack } from "../admin/roll-back.ts";
+import { watcherOf } from "../admin/survey.ts";
+import type { DiskTarget } from "../fs/disk-target.ts";
+import { withLock } from "../fs/lock.ts";
+import { PodLogs } from "../probe/pod-logs.ts";
+import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
+import { type Command, flag } from "./command.ts";
+import * as flags from "./flags.ts";
+import { print } from "./terminal.ts";
+import { wholeNumber } from "./values.ts";
+
+const toFlag = flag(
+  "to",
+  "The revision to return to (last-known-good, or the one before it if that is live)",
+  wholeNumber,
+);
+
+export const rollback: Command = {
+  name: "rollback",
+  summary: "Fall back now",
+  example: "rollback --target-name=kube-apiserver --to=6",
+  flags: [toFlag, flags.force, ...flags.TARGET_FLAGS, flags.podLogsDir],
+  async run(args) {
+    const logs = new PodLogs(args.need(flags.podLogsDir), flags.nodeOf(args), () => {});
+    const choose = (): DiskTarget =>
+      onlyOne(
+        chosenTargets(args, { ...WARN_ONCE, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) }),
+        "nothing is installed or guarded on this node",
+      );
+    const { layout } = choose();
+    const { from, to } = await withLock(layout.lock, async () => {
+      // Opened anew, since an installer may have held the lock.
+      const target = choose();
+      const watched = (await watcherOf(target)).watcher === "running";
+      return rollBack(target, {
+        to: args.get(toFlag),
+        force: args.get(flags.force) ?? false,
+        watched,
+        logs: (pod) => logs.read(pod),
+      });
+    });
+    print(`${layout.name}: rolled back from revision ${from} to revision ${to}`);
+    return 0;
+  },
+};

@@ -1,0 +1,114 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { staticPodsOfAllNodes } from "../admin/all-nodes.ts";
+import { diffOf } from "../admin/diff.ts";
+import { survey, type View } from "../admin/survey.ts";
+import type { Layout } from "../fs/layout.ts";
+import { readManifest } from "../fs/manifests.ts";
+import { revisionNumbers } from "../fs/revisions.ts";
+import { whyAside } from "../guard/records.ts";
+import { messageOf } from "../monitor/cause.ts";
+import { chosenTargets } from "./choose-target.ts";
+import { type Args, type Command, flag, UsageError } from "./command.ts";
+import * as flags from "./flags.ts";
+import { print, printDiff, printJson, printTable } from "./terminal.ts";
+import { onOrOff } from "./values.ts";
+
+const TRIALS_SHOWN = 5;
+const diffFlag = flag("diff", "Show what changed between last-known-good and the judged revision", onOrOff);
+const allNodes = flag("all-nodes", "Ask the API for every node's static pods", onOrOff);
+
+export const status: Command = {
+  name: "status",
+  summary: "Show how each static pod on this node stands, and why",
+  example: "status --target-name=kube-apiserver --diff",
+  flags: [...flags.TARGET_FLAGS, flags.output, diffFlag, allNodes, flags.kubeconfig],
+  async run(args) {
+    const json = args.get(flags.output) === "json";
+    if (args.get(allNodes)) return showAllNodes(args, json);
+    const targets = await Promise.all(
+      chosenTargets(args).map(async (target) => {
+        const view = await survey(target, flags.nodeOf(args));
+        return { ...view, diff: args.get(diffFlag) ? diffFor(target.layout, view) : undefined };
+      }),
+    );
+    if (json) {
+      printJson({ targets });
+    } else if (targets.length === 0) {
+      const aside = whyAside(flags.foldersOf(args));
+      print(`nothing is installed or guarded on this node${aside ? `; guard is ${aside}` : ""}`);
+    } else {
+      printTable([
+        ["TARGET", "PHASE", "REVISION", "LAST-KNOWN-GOOD", "TIME-LEFT", "REASON", "WATCHER"],
+        ...targets.map(rowOf),
+      ]);
+      for (const target of targets) printDetails(target, target.diff);
+    }
+    return 0;
+  },
+};
+
+function rowOf(view: View): (string | number | undefined)[] {
+  const left = view.secondsLeft === undefined ? undefined : `${view.secondsLeft}s`;
+  const process = view.owner === "guard" ? "guard" : "monitor";
+  const idle =
+    view.owner === "guard" || view.phase === "Trial" || view.phase === "FallingBack"
+      ? `${process} not running`
+      : undefined;
+  const watcher = view.watcher === "none" ? idle : `${process} ${view.watcher}`;
+  return [view.name, view.phase, view.revision, view.lastKnownGood, left, view.reason, watcher];
+}
+
+function printDetails(view: View, diff: string | undefined): void {
+  const notes = [
+    view.message,
+    view.paused && `guard is ${view.paused}`,
+    view.pending && "the latest change has not been judged yet",
+    view.shadowedBy && `shadowed by ${view.shadowedBy}, which the kubelet runs instead: move it out of the folder`,
+    view.keptLogs && `the failed pod's logs are in ${view.keptLogs}`,
+  ].filter((note) => typeof note === "string");
+  if (notes.length === 0 && view.trials.length < 2 && !diff) return;
+  print(`\n${view.name}:`);
+  for (const note of notes) print(`  ${note}`);
+  if (view.trials.length > 1) {
+    const rows = view.trials
+      .slice(0, TRIALS_SHOWN)
+      .map(({ revision, phase, time, reason }) => [revision, phase, time, reason]);
+    printTable([["REVISION", "PHASE", "TIME", "REASON"], ...rows], "  ");
+  }
+  if (diff) printDiff(diff);
+}
+
+/** For a revision that is last-known-good itself, what it changed from the one before. */
+function diffFor(layout: Layout, { revision, lastKnownGood, fallbackTo, manifest, trials, owner }: View): string {
+  const judged = owner === "guard" && revision !== undefined ? Math.max(revision, trials[0]?.revision ?? 0) : revision;
+  const before = revisionNumbers(layout).find((number) => number < (judged ?? Number.POSITIVE_INFINITY));
+  const base = fallbackTo ?? (lastKnownGood === judged ? before : (lastKnownGood ?? before));
+  if (base === undefined) return "there is no older revision to compare with";
+  const stored = judged === undefined ? undefined : readManifest(layout.revisionManifest(judged));
+  const after = stored
+    ? { label: `revision ${judged}`, file: stored }
+    : { label: manifest, file: readManifest(manifest) };
+  if (after.file.kind === "missing") return `${after.label} is no longer there to compare`;
+  return diffOf({ label: `revision ${base}`, file: readManifest(layout.revisionManifest(base)) }, after);
+}
+
+async function showAllNodes(args: Args, json: boolean): Promise<number> {
+  if (args.get(diffFlag)) throw new UsageError("--diff reads this node's files, so it does not go with --all-nodes");
+  const kubectls = [...(process.env.KUBECONFIG ?? "").split(":"), join(homedir(), ".kube/config")].find(existsSync);
+  const all = await staticPodsOfAllNodes(flags.apiOf(args, "--all-nodes", kubectls)).catch((error: unknown) => {
+    throw new Error(`${messageOf(error)}; without --all-nodes, status needs no API`);
+  });
+  const targets = all.filter(({ name }) => name === (args.get(flags.targetName) ?? name));
+  if (json) {
+    printJson({ targets });
+    return 0;
+  }
+  const rows = targets.map(({ node, name, ready, phase, revision, fallbackTo, reason, message }) => {
+    const fallback = phase && `from revision ${revision}, ${reason}: ${message}`;
+    return [node, name, phase ? fallbackTo : revision, ready ? "yes" : "no", fallback];
+  });
+  printTable([["NODE", "TARGET", "REVISION", "READY", "FALLBACK"], ...rows]);
+  return 0;
+}

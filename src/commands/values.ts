@@ -1,0 +1,107 @@
+/** Parsers of flag values. Each throws the rest of a sentence that begins with the flag's name. */
+import { resolve } from "node:path";
+import type { Ref } from "../kube/api.ts";
+import { isDnsName } from "../manifest/refusal.ts";
+import type { ObjectName } from "../report/reporter.ts";
+
+const UNIT_MS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+};
+const DURATION_PART = /(\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h)/g;
+/** Go's own limit, of about 292 years. */
+const MAX_DURATION_MS = 2 ** 63 / 1e6;
+
+function wrong(expected: string, text: string): Error {
+  return new Error(`must be ${expected}, not ${JSON.stringify(text)}`);
+}
+
+export function text(value: string): string {
+  if (value === "") throw new Error("needs a value");
+  return value;
+}
+
+export function path(value: string): string {
+  return resolve(text(value));
+}
+
+/** A Go duration, in milliseconds. */
+export function duration(value: string): number {
+  if (value === "0") return 0;
+  const parts = [...value.matchAll(DURATION_PART)];
+  const ms = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+  const whole = parts.length > 0 && parts.map(([part]) => part).join("") === value.replace(/^\+/, "");
+  if (!whole || ms > MAX_DURATION_MS) throw wrong("a duration such as 300s, 5m or 1m30s", value);
+  return ms;
+}
+
+export function positiveDuration(value: string): number {
+  const ms = duration(value);
+  if (ms === 0) throw wrong("longer than zero", value);
+  return ms;
+}
+
+export function wholeNumber(value: string): number {
+  if (!/^\d{1,15}$/.test(value)) throw wrong("a whole number", value);
+  return Number(value);
+}
+
+/** As Go reads a switch. A word that is neither is refused, or `--dry-run=client` would install. */
+export function onOrOff(value: string): boolean {
+  if (!/^(|1|t|true|0|f|false)$/i.test(value)) throw wrong("true or false", value);
+  return !/^[0f]/i.test(value);
+}
+
+export function oneOf<const T extends string>(...choices: T[]): (value: string) => T {
+  return (value) => {
+    const choice = choices.find((candidate) => candidate === value);
+    if (choice === undefined) throw wrong(choices.join(" or "), value);
+    return choice;
+  };
+}
+
+/** It becomes part of file names, so it can hold no slash and no `..`. */
+export function name(value: string): string {
+  if (!isDnsName(value)) throw wrong("a name of lower-case letters, digits, dashes and dots", value);
+  return value;
+}
+
+/** The kubelet lower-cases its node's name. */
+export function nodeName(value: string): string {
+  return name(value.toLowerCase());
+}
+
+export function labelKey(value: string): string {
+  if (!/^([a-z0-9.-]+\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/.test(value)) throw wrong("a label's key", value);
+  return value;
+}
+
+export function image(value: string): string {
+  if (!/^\w[\w.:/@+-]*$/.test(value)) throw wrong("an image's name", value);
+  return value;
+}
+
+/** The value is not quoted back, since it may hold a secret. */
+export function httpUrl(value: string): URL {
+  if (!/^https?:\/\//i.test(value) || !URL.canParse(value)) throw new Error("must be an http:// or https:// URL");
+  return new URL(value);
+}
+
+export function objectName(value: string): ObjectName {
+  const [namespace = "", object = "", ...rest] = value.split("/");
+  if (!isDnsName(namespace) || !isDnsName(object) || rest.length > 0) throw wrong("NAMESPACE/NAME", value);
+  return { namespace, name: object };
+}
+
+export function resourceRef(value: string): Ref {
+  const [, resource, version, group, namespace, object = ""] =
+    value.match(/^([a-z0-9-]+)\.(v[a-z0-9]+)\.([a-z0-9.-]+)\/(?:([a-z0-9-]+)\/)?([^/]+)$/) ?? [];
+  if (!resource || !isDnsName(object)) throw wrong("RESOURCE.VERSION.GROUP/[NAMESPACE/]NAME", value);
+  return { apiVersion: `${group}/${version}`, resource, namespace, name: object };
+}

@@ -1,0 +1,73 @@
+/** The wiring that the monitor and guard share. */
+import { type Logger, pino } from "pino";
+import { now } from "../fs/clock.ts";
+import type { Surroundings } from "../fs/disk-target.ts";
+import { appendRotating } from "../fs/log-file.ts";
+import type { CredentialSource } from "../kube/credentials.ts";
+import { messageOf } from "../monitor/cause.ts";
+import { Narrator } from "../monitor/narrator.ts";
+import type { Log, Senses } from "../monitor/ports.ts";
+import { PodLogs } from "../probe/pod-logs.ts";
+import { prober } from "../probe/prober.ts";
+import type { Reports } from "../report/reports.ts";
+import type { Args } from "./command.ts";
+import * as flags from "./flags.ts";
+
+export function createLog(args: Args): Logger {
+  const file = args.get(flags.logFile);
+  let fileFailed = false;
+  const write = (line: string): void => {
+    process.stdout.write(line);
+    try {
+      if (file) appendRotating(file, line);
+      fileFailed = false;
+    } catch (error) {
+      if (fileFailed) return;
+      fileFailed = true;
+      log.warn({}, `cannot write the log file: ${messageOf(error)}`);
+    }
+  };
+  const log = pino(
+    { level: args.need(flags.verbosity) >= 4 ? "debug" : "info", base: null, timestamp: pino.stdTimeFunctions.isoTime },
+    { write },
+  );
+  return log;
+}
+
+/** Writes are synchronous, so a signal never comes in the middle of one. */
+export function exitOnSignals(log: Log): void {
+  for (const signal of ["SIGTERM", "SIGINT"] as const) {
+    process.once(signal, () => {
+      log.info({}, `stopping on ${signal}`);
+      process.exit(0);
+    });
+  }
+}
+
+export interface Watch {
+  narrator: Narrator;
+  senses: Senses;
+  surroundings: Surroundings;
+}
+
+export function watchOf(args: Args, name: string, log: Log, reports: Reports, credentials?: CredentialSource): Watch {
+  const node = flags.nodeOf(args);
+  const narrator = new Narrator(log, (transition) => reports.announce(transition));
+  const warn = (topic: string, problem: string | undefined): void => narrator.note("warn", topic, problem);
+  const logs = new PodLogs(args.need(flags.podLogsDir), node, (problem) => warn("pod logs", problem));
+  const url = args.get(flags.probeUrl);
+  const probe = prober({ name, node, url, credentials, warn: (problem) => warn("credentials", problem) });
+  return {
+    narrator,
+    senses: {
+      now,
+      logs: (pod) => logs.read(pod),
+      async probe(pod, question) {
+        const answer = await probe(pod, question);
+        log.debug(answer, "probed");
+        return answer;
+      },
+    },
+    surroundings: { warn, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) },
+  };
+}

@@ -1,0 +1,138 @@
+import { PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
+import { now } from "../fs/clock.ts";
+import { type PresentFile, readManifest, type SoundFile } from "../fs/manifests.ts";
+import { pruneRevisions } from "../fs/revision-store.ts";
+import { readRevision, revisionNumbers } from "../fs/revisions.ts";
+import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
+import { digestOf } from "../manifest/parse.ts";
+import type { Cause } from "../monitor/cause.ts";
+import { deadlineIn } from "../monitor/deadline.ts";
+import type { Disk } from "../monitor/facts.ts";
+import { newTrial } from "../monitor/follow.ts";
+import { type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
+import type { Pod } from "../monitor/pod.ts";
+import type { Log } from "../monitor/ports.ts";
+import { isAtRest, liveRevision, type Trial } from "../monitor/trial.ts";
+import type { GuardedTarget } from "./guarded-target.ts";
+import { isRetryAllowed } from "./records.ts";
+import { droppedFlags, type Treatment, triage } from "./triage.ts";
+
+const REVISIONS_KEPT = 20;
+
+export interface IntakeParts {
+  target: GuardedTarget;
+  timeoutMs: number;
+  canProbe(pod: Pod): boolean;
+  log: Log;
+}
+
+/** Guard is an installer whose input is an edit. This is its `install`: each method runs under the lock. */
+export class Intake {
+  constructor(private readonly parts: IntakeParts) {}
+
+  /** Accounts for a live manifest that differs from the one last seen. */
+  take(file: PresentFile, disk: Disk): void {
+    const { target, canProbe } = this.parts;
+    const before = target.seen();
+    const { live, journal } = disk;
+    if (file.kind === "sound") {
+      if (live.kind === "fallback" && live.rescueStage) return;
+      const sameUnprobed = !canProbe(file.pod) && file.digest === before?.digest;
+      if (live.kind !== "foreign" || sameUnprobed) {
+        this.#keepComments(file, before, journal);
+        target.markSeen(file.bytes);
+        return;
+      }
+    }
+    const treatment = triage({
+      name: target.record.file,
+      edit: file,
+      before,
+      journal,
+      stoodAside: target.record.stoodAside ?? false,
+      retryAllowed: file.kind === "sound" && isRetryAllowed(target.layout, file.digest),
+    });
+    if (treatment.kind === "undo") this.#undo(file, before, journal, treatment.cause);
+    else if (file.kind === "sound") this.#begin(file, before, journal, treatment);
+    pruneRevisions(target.layout, target.livePath, target.read().journal, REVISIONS_KEPT);
+  }
+
+  /** Time for which nobody was judging does not count against a revision. */
+  restartClock({ journal }: Disk): void {
+    const { current } = journal;
+    if (current?.state.kind !== "trying") return;
+    const state = { ...current.state, deadline: deadlineIn(this.parts.timeoutMs, now()) };
+    this.parts.target.save(withCurrent(journal, { ...current, state }));
+  }
+
+  /** A change of comments needs no trial, and a later fallback must not lose it. */
+  #keepComments(file: SoundFile, before: SoundFile | undefined, journal: Journal): void {
+    const revision =
+      before && digestOf(before.pod) === digestOf(file.pod) ? this.#revisionOf(before, journal) : undefined;
+    if (revision === undefined) return;
+    const path = this.parts.target.layout.revisionManifest(revision);
+    writeAtomically(path, withoutFallbackAnnotations(file.bytes), PRIVATE_FILE);
+  }
+
+  #begin(
+    file: SoundFile,
+    before: SoundFile | undefined,
+    journal: Journal,
+    treatment: Exclude<Treatment, { kind: "undo" }>,
+  ): void {
+    const { target, timeoutMs, canProbe, log } = this.parts;
+    const adopted = treatment.kind === "adopt";
+    const bytes = withoutFallbackAnnotations(file.bytes);
+    const revision = target.storeEdit(bytes, journal);
+    // With its record lost, a pod that guard has seen before runs on, and so does one that it meets for the first time.
+    const runsOn = !before || (before.digest === file.digest && digestOf(before.pod) === digestOf(file.pod));
+    const rewritten = !adopted && !runsOn && !bytes.equals(file.bytes);
+    if (rewritten) target.replaceLive(bytes);
+    const instant = now();
+    const trial: Trial = {
+      ...newTrial({ journal }, revision, instant),
+      digest: file.digest,
+      adopted: adopted || undefined,
+      noWayBack: treatment.noWayBack,
+      origin: { since: rewritten ? readManifest(target.livePath).changedAt : file.changedAt, trusted: runsOn },
+      state: { kind: "trying", deadline: deadlineIn(timeoutMs, instant) },
+    };
+    target.save(canProbe(file.pod) ? withCurrent(journal, trial) : withoutCurrent(journal));
+    target.markSeen(rewritten ? bytes : file.bytes);
+    removeDurably(target.layout.retryMark);
+
+    const fields = { revision, path: target.layout.revisionManifest(revision) };
+    log.info(fields, `${adopted ? "adopted" : "stored an edit of"} ${target.record.file} as revision ${revision}`);
+    const dropped = adopted && before ? droppedFlags(before.pod, file.pod) : [];
+    if (dropped.length > 0) log.warn({ dropped }, `${target.record.file} has lost these flags: ${dropped.join(" ")}`);
+  }
+
+  /** Puts the old file back byte for byte, so that its pod may never notice. */
+  #undo(file: PresentFile, before: SoundFile | undefined, journal: Journal, why: Cause): void {
+    const { target, log } = this.parts;
+    const to = before && this.#revisionOf(before, journal);
+    if (!before || to === undefined) throw new Error(`${why.message}; there is no earlier copy to restore`);
+    const revision = target.storeEdit(file.bytes, journal);
+    const trial = {
+      ...newTrial({ journal }, revision, now()),
+      digest: file.kind === "sound" ? file.digest : undefined,
+    };
+    const fallback = { to, cause: why, verbatim: true };
+    const { current } = journal;
+    const interrupts = current && !isAtRest(current.state) && !("verbatim" in current.state && current.state.verbatim);
+    target.save(
+      interrupts
+        ? withPast(journal, { ...trial, state: { kind: "returned", ...fallback } })
+        : withCurrent(journal, { ...trial, state: { kind: "swapping", ...fallback } }),
+    );
+    target.replaceLive(before.bytes);
+    const path = target.layout.revisionManifest(revision);
+    log.warn({ revision, path, ...why }, `restored ${target.record.file}; the rejected edit is kept in ${path}`);
+  }
+
+  #revisionOf({ digest }: SoundFile, { current }: Journal): number | undefined {
+    const { layout } = this.parts.target;
+    const candidates = [...(current ? [liveRevision(current)] : []), ...revisionNumbers(layout)];
+    return candidates.find((number) => readRevision(layout, number)?.digest === digest);
+  }
+}

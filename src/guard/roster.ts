@@ -1,0 +1,90 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Folders, installedName, layoutOf } from "../fs/layout.ts";
+import { manifestNames, readManifest, type SoundFile, soundManifest } from "../fs/manifests.ts";
+import { isDnsName } from "../manifest/refusal.ts";
+import { fullName, namespaceOf, revisionLabel } from "../monitor/pod.ts";
+import type { GuardRecord } from "./records.ts";
+
+export const GUARD_POD = "startup-monitor-guard";
+/** `sed -i` and editors make short-lived files beside the one that they save. */
+const PASSING_FILE_MS = 200;
+const MANIFEST_NAME = /\.(yaml|yml|json)$/;
+
+export type Post = Pick<GuardRecord, "file" | "pod">;
+
+export interface Roster {
+  /** By target name. */
+  posts: Map<string, Post>;
+  /** By file name. */
+  warnings: Map<string, string>;
+}
+
+/** Which file of the folder each target is, given those that are guarded already. */
+export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
+  const names = manifestNames(folders.manifests);
+  const read = (file: string): SoundFile | undefined => soundManifest(join(folders.manifests, file));
+  const owned = names.filter((file) => isInstallers(folders, file, read(file)));
+  const posts = new Map([...known].filter(([, { file }]) => !owned.includes(file)));
+  const warnings = new Map<string, string>();
+  const podIn = (file: string): string | undefined => {
+    const manifest = read(file);
+    return manifest && fullName(manifest.pod);
+  };
+
+  const isGuarded = (file: string): boolean => [...posts.values()].some((post) => post.file === file);
+  // Of several files for one pod, the one most like a manifest is the original.
+  const rank = (file: string): number => file.length + (MANIFEST_NAME.test(file) ? 0 : 1000);
+  for (const file of names
+    .filter((name) => !owned.includes(name) && !isGuarded(name))
+    .toSorted((a, b) => rank(a) - rank(b))) {
+    const manifest = read(file);
+    if (!manifest) {
+      const problem = MANIFEST_NAME.test(file) ? problemWith(join(folders.manifests, file)) : undefined;
+      if (problem) warnings.set(file, `${file} is not guarded until it is a sound manifest: ${problem}`);
+      continue;
+    }
+    const { name } = manifest.pod.metadata;
+    if (name === GUARD_POD || Math.abs(Date.now() - manifest.changedAt) < PASSING_FILE_MS) continue;
+    const pod = fullName(manifest.pod);
+    const twin = [...posts].find(([, post]) => (podIn(post.file) ?? post.pod) === pod);
+    const original = twin?.[1].file ?? owned.find((other) => podIn(other) === pod);
+    const renamed =
+      twin && MANIFEST_NAME.test(file) && !(names.includes(twin[1].file) && MANIFEST_NAME.test(twin[1].file));
+    if (renamed) {
+      posts.set(twin[0], { file, pod });
+    } else if (original) {
+      warnings.set(
+        file,
+        `${file} defines the same pod as ${original}, and the kubelet may run the copy instead: move it out of the folder`,
+      );
+    } else {
+      const isTaken = (target: string): boolean =>
+        posts.has(target) || owned.some((other) => installedName(other) === target);
+      const target = [name, `${name}.${namespaceOf(manifest.pod)}`].find(
+        (candidate) => isDnsName(candidate) && !isTaken(candidate),
+      );
+      if (target) posts.set(target, { file, pod });
+      else warnings.set(file, `${file} is not guarded: its pod's name is not valid, or is taken`);
+    }
+  }
+  return { posts, warnings };
+}
+
+function isInstallers(folders: Folders, file: string, manifest: SoundFile | undefined): boolean {
+  const name = installedName(file);
+  if (name === undefined) return false;
+  if (file.endsWith("-startup-monitor-pod.yaml") || (manifest && revisionLabel(manifest.pod) !== undefined))
+    return true;
+  const layout = layoutOf(folders, name);
+  return existsSync(layout.state) && !existsSync(layout.guardRecord);
+}
+
+function problemWith(path: string): string | undefined {
+  try {
+    const file = readManifest(path);
+    return file.kind === "unsound" && file.bytes.length > 0 ? file.problem : undefined;
+  } catch (error) {
+    return String(error);
+  }
+}

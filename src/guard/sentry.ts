@@ -1,0 +1,143 @@
+import { now } from "../fs/clock.ts";
+import { type PresentFile, readManifest } from "../fs/manifests.ts";
+import { writeRecord } from "../fs/record-file.ts";
+import { messageOf } from "../monitor/cause.ts";
+import type { Disk, Policy } from "../monitor/facts.ts";
+import { Loop } from "../monitor/loop.ts";
+import type { Narrator } from "../monitor/narrator.ts";
+import type { Pod } from "../monitor/pod.ts";
+import type { Log, Senses } from "../monitor/ports.ts";
+import { isAtRest, isFallback, type Trial } from "../monitor/trial.ts";
+import type { GuardedTarget } from "./guarded-target.ts";
+import { Intake } from "./intake.ts";
+import { whyAside } from "./records.ts";
+
+/** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
+const QUIET_MS = { sound: 300, unsound: 1300 };
+/** A save that renames the file restarts the pod, whatever it changed. */
+const RESTART_MS = 90_000;
+const IDLE_MS = 1000;
+
+export interface SentryParts {
+  node: string;
+  policy: Policy;
+  target: GuardedTarget;
+  senses: Senses;
+  narrator: Narrator;
+  log: Log;
+  canProbe(pod: Pod): boolean;
+  /** Whether a guarded pod that this one needs is down. */
+  lacksDependency(): boolean;
+}
+
+/** Guards one manifest: it turns edits into trials, and leaves their judging to the core. */
+export class Sentry {
+  /** Whether the pods that need this one may expect it to work. */
+  isUp = false;
+  readonly #loop: Loop;
+  readonly #intake: Intake;
+  #lastWrite?: { stamp: string; at: number };
+  #restartingUntil = 0;
+  #interrupted = false;
+
+  constructor(private readonly parts: SentryParts) {
+    const isHeld = ({ state }: Trial): boolean =>
+      parts.lacksDependency() || (isAtRest(state) && now().ms < this.#restartingUntil);
+    this.#loop = new Loop({ ...parts, isHeld });
+    this.#intake = new Intake({ ...parts, timeoutMs: parts.policy.timeoutMs });
+  }
+
+  /** Returns how long to sleep. It never rejects. */
+  async turn(): Promise<number> {
+    try {
+      const wait = whyAside(this.parts.target.layout.folders) ? this.#standAside() : await this.#guard();
+      this.parts.narrator.note("error", "guard", undefined);
+      return wait;
+    } catch (error) {
+      this.parts.narrator.note("error", "guard", `${messageOf(error)}; trying again`);
+      return IDLE_MS;
+    }
+  }
+
+  #standAside(): number {
+    this.#interrupted = true;
+    this.#recordStoodAside(true);
+    return IDLE_MS;
+  }
+
+  async #guard(): Promise<number> {
+    const { target, narrator, canProbe } = this.parts;
+    const file = readManifest(target.livePath);
+    const disk = target.read();
+    narrator.note("info", "away", file.kind === "missing" ? `${target.record.file} has been moved away` : undefined);
+    if (file.kind === "missing") {
+      this.isUp = false;
+      this.#interrupted = true;
+      return IDLE_MS;
+    }
+    const quietFor = this.#noteWrite(file, disk);
+    const unprobed = file.kind === "sound" && !canProbe(file.pod);
+    const accounted = disk.live.kind !== "foreign" || unprobed;
+    if (!accounted || !target.seen()?.bytes.equals(file.bytes)) {
+      if (disk.live.kind === "foreign" && quietFor < QUIET_MS[file.kind]) return QUIET_MS[file.kind] - quietFor;
+      const take = this.#ifUnchanged(file, disk, () => this.#intake.take(file, disk));
+      // Copying a file that is accounted for is housekeeping, which must not hold up its trial.
+      if (disk.live.kind !== "foreign") await take.catch((error: unknown) => this.#warn(error));
+      else if (!(await take)) return QUIET_MS.sound;
+    } else if (this.#interrupted) {
+      this.#interrupted = !(await this.#ifUnchanged(file, disk, () => this.#intake.restartClock(disk)));
+    }
+    this.#recordStoodAside(false);
+    const warning = `${target.record.file} has no httpGet or tcpSocket probe: only edits that do not parse are undone`;
+    if (file.kind === "sound") narrator.note("warn", "unprobed", unprobed ? warning : undefined);
+    return this.#judge(unprobed);
+  }
+
+  async #judge(unprobed: boolean): Promise<number> {
+    const { target, narrator } = this.parts;
+    const { trial, answering, nextTurnInMs } = await this.#loop.turn();
+    await target.catchUp();
+    this.isUp = answering || unprobed;
+    const undone = trial && isFallback(trial.state) && !trial.state.verbatim;
+    const kept = undone ? `the rejected edit is kept in ${target.layout.revisionManifest(trial.revision)}` : undefined;
+    if (trial) narrator.note("warn", "kept", kept);
+    return nextTurnInMs;
+  }
+
+  /** Returns how long the file has been left alone. */
+  #noteWrite(file: PresentFile, { journal, live }: Disk): number {
+    const { ms } = now();
+    if (this.#lastWrite?.stamp !== file.stamp) {
+      const state = journal.current?.state;
+      const putBack = state !== undefined && isFallback(state) && state.verbatim;
+      if (this.#lastWrite && live.kind !== "foreign" && state && (isAtRest(state) || putBack)) {
+        this.#restartingUntil = ms + Math.min(RESTART_MS, this.parts.policy.timeoutMs);
+      }
+      this.#lastWrite = { stamp: file.stamp, at: ms };
+    }
+    return ms - this.#lastWrite.at;
+  }
+
+  async #ifUnchanged(file: PresentFile, disk: Disk, write: () => void): Promise<boolean> {
+    const { target } = this.parts;
+    let written = false;
+    await target.exclusively(() => {
+      if (target.read().stamp !== disk.stamp || readManifest(target.livePath).stamp !== file.stamp) return;
+      target.keepDisplacedEdit();
+      write();
+      written = true;
+    });
+    return written;
+  }
+
+  #recordStoodAside(stoodAside: boolean): void {
+    const { record, layout } = this.parts.target;
+    if ((record.stoodAside ?? false) === stoodAside) return;
+    record.stoodAside = stoodAside;
+    writeRecord(layout.guardRecord, record);
+  }
+
+  #warn(error: unknown): void {
+    this.parts.narrator.note("warn", "copy", `cannot keep a copy of the live manifest: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,76 @@
+import yargs, { type Argv } from "yargs";
+import manifest from "../package.json" with { type: "json" };
+import { Args, type Command, UsageError } from "./commands/command.ts";
+import { warn } from "./commands/terminal.ts";
+import { messageOf } from "./monitor/cause.ts";
+
+const EXIT_ERROR = 1;
+const EXIT_USAGE = 2;
+
+const COMMANDS: Record<string, () => Promise<Command>> = {
+  $0: async () => (await import("./commands/monitor.ts")).monitor,
+  install: async () => (await import("./commands/install.ts")).install,
+  status: async () => (await import("./commands/status.ts")).status,
+  wait: async () => (await import("./commands/wait.ts")).wait,
+  rollback: async () => (await import("./commands/rollback.ts")).rollback,
+  prune: async () => (await import("./commands/prune.ts")).prune,
+  guard: async () => (await import("./commands/guard.ts")).guard,
+  retry: async () => (await import("./commands/retry.ts")).retry,
+  pause: async () => (await import("./commands/pause.ts")).pause,
+  resume: async () => (await import("./commands/pause.ts")).resume,
+  hold: async () => (await import("./commands/hold.ts")).hold,
+};
+
+/** A long-running command loads only itself, since the others would take up its memory. Help needs them all. */
+function commandsFor(words: string[]): Promise<Command[]> {
+  const asksAboutAll = words.some((word) => /^(help|--help|-h|--get-yargs-completions)$/.test(word));
+  const wanted = Object.entries(COMMANDS).filter(([name]) => asksAboutAll || name === "$0" || words.includes(name));
+  return Promise.all(wanted.map(([, load]) => load()));
+}
+
+function describe(parser: Argv, { flags, example }: Command): Argv {
+  // Every flag is text to yargs, and is checked by its own parser.
+  for (const { name, help, fallback } of flags) {
+    parser.option(name, { type: "string", describe: fallback ? `${help} (${fallback})` : help });
+  }
+  return parser.epilogue(`Example:\n  startup-monitor ${example}`);
+}
+
+async function main(words: string[]): Promise<number> {
+  let chosen: { command: Command; args: Args } | undefined;
+  const parser = yargs(words)
+    .scriptName("startup-monitor")
+    .locale("en")
+    .parserConfiguration({ "camel-case-expansion": false, "dot-notation": false })
+    .version(manifest.version)
+    .alias("help", "h")
+    .completion("completion", "Print a script for shell completion")
+    .strict()
+    .wrap(Math.min(120, process.stdout.columns || 120))
+    .fail((message, error) => {
+      throw error ?? new UsageError(`${message}; --help lists the commands and flags`);
+    });
+  // The type declarations lack this method.
+  (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ "hide-types": true });
+  for (const command of await commandsFor(words)) {
+    const choose = (given: Record<string, unknown>): void => {
+      chosen = { command, args: new Args(given) };
+    };
+    parser.command(command.name, command.summary, (own) => describe(own, command), choose);
+  }
+  await parser.parseAsync();
+  if (!chosen) return 0;
+  const { command, args } = chosen;
+  // A wrong value is refused now, and not when its flag is first needed.
+  for (const flag of command.flags) args.get(flag);
+  return command.run(args);
+}
+
+// Output with nowhere to go, as after `| head` or on a full disk, is no reason to stop.
+process.stdout.on("error", () => {});
+try {
+  process.exitCode = await main(process.argv.slice(2));
+} catch (error) {
+  warn(messageOf(error));
+  process.exit(error instanceof UsageError ? EXIT_USAGE : EXIT_ERROR);
+}

@@ -1,0 +1,80 @@
+import { dirname } from "node:path";
+import { ensureFolder, writeAtomically } from "../fs/atomic.ts";
+import type { Transition } from "../monitor/ports.ts";
+import type { Phase } from "../monitor/trial.ts";
+import type { Reporter } from "./reporter.ts";
+
+const HEARTBEAT_MS = 60_000;
+const PHASES: Phase[] = ["Trial", "Healthy", "FallingBack", "FellBack", "Failed"];
+
+type Sample = [value: number | undefined, labels?: Record<string, string>];
+
+const METRICS: { name: string; type: string; help: string; samples(transition: Transition): Sample[] }[] = [
+  {
+    name: "phase",
+    type: "gauge",
+    help: "1 for the phase that the target is in.",
+    samples: ({ status }) => PHASES.map((phase) => [Number(phase === status.phase), { phase }]),
+  },
+  {
+    name: "revision",
+    type: "gauge",
+    help: "The revision that was judged.",
+    samples: ({ status }) => [[status.revision]],
+  },
+  {
+    name: "last_known_good_revision",
+    type: "gauge",
+    help: "The revision that a fallback returns to.",
+    samples: ({ status }) => [[status.lastKnownGood]],
+  },
+  {
+    name: "fallbacks_total",
+    type: "counter",
+    help: "Fallbacks, by reason.",
+    samples: ({ fallbacks }) => Object.entries(fallbacks).map(([reason, count]) => [count, { reason }]),
+  },
+  {
+    name: "recovery_seconds",
+    type: "gauge",
+    help: "From the start of the trial until its fallback answered.",
+    samples: ({ status }) => [[status.secondsToRecover]],
+  },
+];
+
+/** A file for node_exporter's textfile collector, which must never find it half written. */
+export function metrics(path: string, resident: boolean): Reporter {
+  const latest = new Map<string, Transition>();
+  return {
+    name: path,
+    wants: "latest",
+    repeatMs: resident ? HEARTBEAT_MS : undefined,
+    async deliver(transition) {
+      latest.set(transition.status.name, transition);
+      const lines = METRICS.flatMap(({ name, type, help, samples }) => {
+        const all = [...latest.values()].flatMap((each) =>
+          samples(each).map(([value, labels]): Sample => [value, { target: each.status.name, ...labels }]),
+        );
+        return family(name, type, help, all);
+      });
+      const alive = family("guard_last_alive_timestamp_seconds", "gauge", "When guard last wrote this file.", [
+        [Math.floor(Date.now() / 1000)],
+      ]);
+      ensureFolder(dirname(path), 0o755);
+      writeAtomically(path, `${[...lines, ...(resident ? alive : [])].join("\n")}\n`, 0o644);
+    },
+  };
+}
+
+function family(suffix: string, type: string, help: string, samples: Sample[]): string[] {
+  const name = `startup_monitor_${suffix}`;
+  const lines = samples.flatMap(([value, labels]) =>
+    value === undefined ? [] : `${name}${labelSet(labels)} ${value}`,
+  );
+  return lines.length > 0 ? [`# HELP ${name} ${help}`, `# TYPE ${name} ${type}`, ...lines] : [];
+}
+
+function labelSet(labels: Record<string, string> | undefined): string {
+  const escaped = (value: string): string => value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+  return labels ? `{${Object.entries(labels).map(([key, value]) => `${key}="${escaped(value)}"`)}}` : "";
+}

@@ -1,0 +1,58 @@
+import { Api, type Ref } from "../kube/api.ts";
+import type { CredentialSource } from "../kube/credentials.ts";
+import type { Log, Transition } from "../monitor/ports.ts";
+import { Outbox } from "./outbox.ts";
+import type { ObjectName, Reporter } from "./reporter.ts";
+
+export interface ReportSettings {
+  credentials?: CredentialSource;
+  resource?: Ref;
+  operatorCondition?: ObjectName;
+  activeService?: ObjectName & { label: string };
+  hook?: string;
+  notify?: { url: URL } | { file: string };
+  metricsFile?: string;
+}
+
+/** Fans transitions out to the reporters that were asked for, and loads no other. */
+export class Reports {
+  readonly #outboxes = new Map<string, Outbox[]>();
+
+  constructor(
+    private readonly reporters: Reporter[],
+    private readonly log: Log,
+  ) {}
+
+  static async load(settings: ReportSettings, resident: boolean, log: Log): Promise<Reports> {
+    const { credentials, resource, operatorCondition, activeService, hook, notify, metricsFile } = settings;
+    const api = credentials && new Api(credentials);
+    const reporters = [
+      api && (await import("./events.ts")).events(api),
+      api && resource && (await import("./resource.ts")).resource(api, resource),
+      api && operatorCondition && (await import("./upgrade-gate.ts")).upgradeGate(api, operatorCondition),
+      api && activeService && (await import("./active-service.ts")).activeService(api, activeService, resident),
+      hook ? (await import("./hook.ts")).hook(hook) : undefined,
+      notify && (await import("./notify.ts")).notify(notify),
+      metricsFile ? (await import("./metrics.ts")).metrics(metricsFile, resident) : undefined,
+    ];
+    return new Reports(
+      reporters.filter((reporter) => reporter !== undefined),
+      log,
+    );
+  }
+
+  get hasUndelivered(): boolean {
+    return [...this.#outboxes.values()].flat().some((outbox) => !outbox.isEmpty);
+  }
+
+  announce(transition: Transition): void {
+    const { name } = transition.status;
+    const outboxes = this.#outboxes.get(name) ?? this.reporters.map((reporter) => new Outbox(reporter, this.log));
+    this.#outboxes.set(name, outboxes);
+    for (const outbox of outboxes) outbox.post(transition);
+  }
+
+  close(): void {
+    for (const outbox of [...this.#outboxes.values()].flat()) outbox.close();
+  }
+}
