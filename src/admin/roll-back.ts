@@ -37,7 +37,7 @@ export function rollBack(target: DiskTarget, order: RollbackOrder): { from: numb
   const { pod, trial: recorded } = leaving;
   const older = destination(target, disk, leaving, order.to);
   const logs = pod && recorded && order.logs(pod);
-  const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs), logs) : "unknown";
+  const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs, now()), logs) : "unknown";
   const wasReady = !recorded || recorded.wasReady || disk.live.kind === "fallback";
   const harm = harmOf({ name: target.layout.name, from: pod, to: older, wasReady, evidence });
   const state = recorded?.state;

@@ -9,6 +9,7 @@ import { readRevision } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyAside } from "../guard/records.ts";
 import { cause } from "../monitor/cause.ts";
+import { INVALID } from "../monitor/diagnose.ts";
 import type { Disk } from "../monitor/facts.ts";
 import { describes } from "../monitor/follow.ts";
 import { allTrials } from "../monitor/journal.ts";
@@ -86,13 +87,13 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const { live, lastKnownGood, journal } = disk;
   const common = { lastKnownGood, time: timestamp(file.changedAt) };
   if (live.kind === "foreign") {
-    const problem = file.kind === "unsound" ? cause("InvalidManifest", file.problem) : { message: live.why };
+    const problem = file.kind === "unsound" ? cause(INVALID, file.problem) : { message: live.why };
     return { phase: "Untried", ...common, ...problem };
   }
   const { revision } = live;
   if (live.kind === "fallback") return { phase: "FellBack", revision, ...common, fallbackTo: live.to, ...live.cause };
   const phase = monitored === revision ? "Trial" : "Untried";
-  if (live.kind === "invalid") return { phase, revision, ...common, ...cause("InvalidManifest", live.problem) };
+  if (live.kind === "invalid") return { phase, revision, ...common, ...cause(INVALID, live.problem) };
   const accepted =
     !journal.current && lastKnownGood === revision && readRevision(target.layout, revision)?.digest === live.digest;
   return { phase: phase === "Untried" && accepted ? "Healthy" : phase, revision, ...common };

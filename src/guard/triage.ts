@@ -1,7 +1,7 @@
 import type { Manifest, Unsound } from "../manifest/parse.ts";
 import { refusalOf } from "../manifest/refusal.ts";
 import { type Cause, cause } from "../monitor/cause.ts";
-import { SHADOWED } from "../monitor/diagnose.ts";
+import { INVALID, SHADOWED } from "../monitor/diagnose.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
 import { allContainers, flagsOf, type Pod } from "../monitor/pod.ts";
 import { isFallback, MANUAL, type Trial } from "../monitor/trial.ts";
@@ -23,12 +23,12 @@ export type Treatment =
 
 /** What to do with a manifest that guard has not accounted for. */
 export function triage({ name, edit, before, journal, stoodAside, retryAllowed }: Arrival): Treatment {
-  if (edit.kind === "unsound") return { kind: "undo", cause: cause("InvalidManifest", `${name}: ${edit.problem}`) };
+  if (edit.kind === "unsound") return { kind: "undo", cause: cause(INVALID, `${name}: ${edit.problem}`) };
   if (!before) return { kind: "adopt", noWayBack: "guard found it so" };
   // Where the old manifest had the same fault, this kubelet puts up with it.
   const refusal = refusalOf(edit.pod);
   if (refusal && refusal !== refusalOf(before.pod)) {
-    return { kind: "undo", cause: cause("InvalidManifest", `${name}: ${refusal}`) };
+    return { kind: "undo", cause: cause(INVALID, `${name}: ${refusal}`) };
   }
   if (edit.digest !== before.digest && stoodAside)
     return { kind: "adopt", noWayBack: "it came while guard stood aside" };

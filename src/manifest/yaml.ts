@@ -4,6 +4,8 @@ import { type Document, parseAllDocuments, type ScalarTag, type Tags, type YAMLE
 import { messageOf } from "../monitor/cause.ts";
 
 const MAX_DEPTH = 100;
+const TOO_DEEP = `nested deeper than ${MAX_DEPTH} levels`;
+const RUN_OF_OPENINGS = new RegExp(`^[^#\\n"']{0,200}?([[{]\\s*|[-?] +){${MAX_DEPTH + 1}}`, "m");
 const MAX_ALIAS_EXPANSIONS = 10_000;
 const FORBIDDEN_CHARACTER = /(?![\t\n\r\x85])[\p{Cc}\uFFFE\uFFFF]/u;
 
@@ -41,7 +43,7 @@ export function readYaml(bytes: Buffer): unknown {
     throw problemAt(text, text.indexOf("\uFFFD"), "not UTF-8: save the file in that encoding");
   }
   const value = isJson ? fromJson(text) : fromYaml(text);
-  if (isDeeperThan(value, MAX_DEPTH)) throw new Error(`nested deeper than ${MAX_DEPTH} levels`);
+  if (isDeeperThan(value, MAX_DEPTH)) throw new Error(TOO_DEEP);
   return value;
 }
 
@@ -58,9 +60,11 @@ function fromJson(text: string): unknown {
 function fromYaml(text: string): unknown {
   const forbidden = text.search(FORBIDDEN_CHARACTER);
   if (forbidden >= 0) throw problemAt(text, forbidden, "a control character, which YAML does not allow");
-  if (new RegExp(`([[{]\\s*){${MAX_DEPTH + 1}}`).test(text)) throw new Error(`nested deeper than ${MAX_DEPTH} levels`);
+  // The parser would take seconds and gigabytes to find this out.
+  if (RUN_OF_OPENINGS.test(text)) throw new Error(TOO_DEEP);
   const document = firstDocument(text);
   const error = document?.errors.find((candidate) => !goYamlAccepts(candidate));
+  if (error?.code === "RESOURCE_EXHAUSTION") throw new Error(TOO_DEEP);
   if (error) throw problemAt(text, error.pos[0], error.message.replace(/: ".*/s, ""));
   return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
 }

@@ -9,7 +9,7 @@ import type { Decision, Turn } from "./turn.ts";
 /** One turn of the state machine. It has no I/O, clock or randomness, and each step that it asks for can be repeated. */
 export function decide({ trial, memory, facts, policy }: Turn): Decision {
   const decision = advance({
-    trial: { ...trial, origin: anchored(trial.origin, facts.logs) },
+    trial: { ...trial, origin: anchored(trial.origin, facts.logs, facts.now) },
     memory: { ...memory, watchingSince: memory.watchingSince ?? facts.now.ms },
     facts,
     policy,

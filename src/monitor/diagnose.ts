@@ -4,13 +4,14 @@ import type { Ending } from "./facts.ts";
 import { allContainers, type Pod, probedContainers } from "./pod.ts";
 import type { Turn } from "./turn.ts";
 
+export const INVALID = "InvalidManifest";
 export const SHADOWED = "Shadowed";
 export const NO_PROBE = "NoProbe";
 
 /** Words what is wrong with a pod that does not count as healthy. The most specific cause wins. */
 export function diagnose({ facts, trial }: Turn, evidence: Evidence | undefined): Cause {
   const { live, answer, shadow, logs } = facts;
-  if (live.kind === "invalid") return cause("InvalidManifest", live.problem);
+  if (live.kind === "invalid") return cause(INVALID, live.problem);
   if (shadow) {
     return cause(SHADOWED, `${shadow} defines the same pod and the kubelet prefers it: move it out of the folder`);
   }

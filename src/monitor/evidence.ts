@@ -1,6 +1,10 @@
+import type { Instant } from "./deadline.ts";
 import type { Ending, PodLog, Run } from "./facts.ts";
 import { allContainers, type Pod, probedContainers } from "./pod.ts";
 import type { Origin } from "./trial.ts";
+
+const CLOCK_SLACK_MS = 5000;
+const AGES_MS = 1e15;
 
 /** What the kubelet's logs show of the pod that the live manifest made. */
 export interface Evidence {
@@ -24,17 +28,20 @@ export interface Started {
 }
 
 /** Fixes what came before the manifest, once, so that later steps of the wall clock change nothing. */
-export function anchored(origin: Origin, logs: PodLog[] | undefined): Origin {
+export function anchored(origin: Origin, logs: PodLog[] | undefined, now: Instant): Origin {
   if (origin.before || !logs) return origin;
+  // A time in the future was stamped before the clock was set back, so it is older than any other.
+  const corrected = (time: number): number => (time > now.wall + CLOCK_SLACK_MS ? time - AGES_MS : time);
+  const isEarlier = (time: number): boolean => corrected(time) < origin.since;
   const earlier = logs
-    .map((log) => withRuns(log, (run) => run.startedAt < origin.since))
-    .filter((log) => log.createdAt < origin.since || Object.keys(log.containers).length > 0);
+    .map((log) => withRuns(log, (run) => isEarlier(run.startedAt)))
+    .filter((log) => isEarlier(log.createdAt) || Object.keys(log.containers).length > 0);
   const lastRestarts = (log: PodLog): Record<string, number> =>
     Object.fromEntries(Object.entries(log.containers).map(([name, runs]) => [name, lastRestart(runs)]));
   return {
     ...origin,
     before: Object.fromEntries(earlier.map((log) => [log.uid, lastRestarts(log)])),
-    replacedPod: newest(earlier)?.uid,
+    replacedPod: newest(earlier, corrected)?.uid,
   };
 }
 
@@ -86,10 +93,10 @@ function lastRestart(runs: Run[]): number {
   return runs.at(-1)?.restart ?? -1;
 }
 
-function newest(logs: PodLog[]): PodLog | undefined {
+function newest(logs: PodLog[], corrected: (time: number) => number = Number): PodLog | undefined {
   const lastActive = (log: PodLog): number => {
     const starts = Object.values(log.containers).flatMap((runs) => runs.map((run) => run.startedAt));
-    return starts.length > 0 ? Math.max(...starts) : log.createdAt;
+    return Math.max(...(starts.length > 0 ? starts : [log.createdAt]).map((time) => corrected(time)));
   };
   return logs.toSorted((a, b) => lastActive(a) - lastActive(b)).at(-1);
 }

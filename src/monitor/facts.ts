@@ -73,7 +73,8 @@ export interface Ending {
 export type Answer =
   /** `identified`: the API named the revision that answered. */
   | { kind: "healthy"; identified: boolean }
-  | { kind: "unhealthy"; cause: Cause; contact: "refused" | "hung" | "answered" }
+  /** `serving`: the API lists pods, and it is only the mirror pod that is wrong. */
+  | { kind: "unhealthy"; cause: Cause; contact: "refused" | "hung" | "answered"; serving?: boolean }
   | { kind: "unprobeable" };
 
 export interface Facts extends Disk {
@@ -116,5 +117,6 @@ export interface Memory {
   /** When this process first saw the live manifest in its present role. */
   watchingSince?: number;
   nudgedAt?: number;
+  servedAt?: number;
   stageSince?: number;
 }

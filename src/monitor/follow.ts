@@ -38,7 +38,10 @@ export function follow(disk: Disk, live: OwnLive, policy: Policy, now: Instant):
   }
   const digest = live.kind === "trial" ? live.digest : undefined;
   const state: State = { kind: "trying", deadline: deadlineIn(policy.timeoutMs, now) };
-  return { ...newTrial(disk, live.revision, now), digest, origin: originOf(disk, live, digest), state };
+  const trial = { ...newTrial(disk, live.revision, now), digest, origin: originOf(disk, live, digest), state };
+  // The monitor came a moment before the manifest, which is no trial of its own.
+  const early = sameRevision?.state.kind === "trying" && sameRevision.digest === undefined;
+  return early ? { ...trial, id: sameRevision.id } : trial;
 }
 
 export function newTrial(disk: Pick<Disk, "journal" | "installation">, revision: number, now: Instant): Trial {

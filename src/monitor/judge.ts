@@ -1,6 +1,6 @@
 import { type Cause, cause } from "./cause.ts";
 import { deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
-import { diagnose, hopelessCrash, NO_PROBE, SHADOWED } from "./diagnose.ts";
+import { diagnose, hopelessCrash, INVALID, NO_PROBE, SHADOWED } from "./diagnose.ts";
 import { type Evidence, gather } from "./evidence.ts";
 import type { Memory, Step } from "./facts.ts";
 import { unfinishedBefore } from "./journal.ts";
@@ -68,7 +68,9 @@ function tryFurther(turn: Turn, state: Trying, evidence: Evidence | undefined, r
   const trial = rebooted ? { ...turn.trial, reboots: turn.trial.reboots + 1 } : turn.trial;
   const granted = deadlineIn(trial.reboots <= REBOOTS_FORGIVEN ? policy.timeoutMs : 0, now);
   const held = facts.held || awaitsKubelet(turn, evidence);
-  const deadline = pausedWhile(held, rebooted ? granted : state.deadline, now);
+  // The time for which the manifest did not parse was no use to its pod.
+  const mended = state.finding?.reason === INVALID && facts.live.kind !== "invalid";
+  const deadline = pausedWhile(held, rebooted || mended ? granted : state.deadline, now);
   const finding = memory.streak ? undefined : diagnose({ ...turn, trial }, evidence);
 
   const early = policy.earlyFallback ? earlyVerdict(turn, evidence, finding) : undefined;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "./cause.ts";
 import { decide } from "./decide.ts";
-import { anchored, type Evidence, gather } from "./evidence.ts";
+import { anchored, type Evidence, gather, lastEnding } from "./evidence.ts";
 import type { Disk, Facts, Memory, OwnLive, Policy, Step } from "./facts.ts";
 import { follow } from "./follow.ts";
 import { type Journal, withCurrent } from "./journal.ts";
@@ -78,15 +78,24 @@ export class Loop {
     this.#memoryIsOf = role;
 
     const lastKnownGood = applied.find((step) => step.kind === "mark-good")?.revision ?? disk.lastKnownGood;
-    narrator.tell(trial, {
-      status: statusOf(trial, { name: policy.name, node: this.parts.node, lastKnownGood }, facts.now),
-      pod: live.kind === "invalid" ? disk.wayBack?.pod : live.pod,
-      podUid: evidence?.uid ?? (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
-      fallbacks: journal.fallbacks,
-    });
+    const tell = (told: Trial): void =>
+      narrator.tell(told, {
+        status: statusOf(told, { name: policy.name, node: this.parts.node, lastKnownGood }, facts.now),
+        pod: live.kind === "invalid" ? disk.wayBack?.pod : live.pod,
+        podUid: evidence?.uid ?? (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
+        fallbacks: journal.fallbacks,
+      });
+    // Listeners hear of a trial even if its first turn is its last.
+    if (followed.state.kind === "trying" && trial.state.kind !== "trying") tell(followed);
+    tell(trial);
 
     const { state } = trial;
-    const hurried = state.kind === "swapping" || (state.kind === "returning" && !state.overdue);
+    // The start that follows a usage error comes within a second, and settles the trial.
+    const doomed = evidence?.started.some((each) => each.starts === 1 && lastEnding(each)?.kind === "usage");
+    const hurried =
+      state.kind === "swapping" ||
+      (state.kind === "returning" && !state.overdue) ||
+      (state.kind === "trying" && doomed);
     return {
       trial,
       settled: steps.length === 0,
@@ -109,7 +118,7 @@ export class Loop {
     // The logs come first: an answer is proven only by a start that was seen before the question.
     const logs = atRest ? undefined : senses.logs(live.pod);
     const returning = state.kind === "returning" ? state : undefined;
-    const evidence = gather(live.pod, anchored(trial.origin, logs), logs, returning?.failedPod);
+    const evidence = gather(live.pod, anchored(trial.origin, logs, senses.now()), logs, returning?.failedPod);
     // A failed pod that hangs must not slow the nudges down.
     const nudging = returning && !returning.overdue && !returning.verbatim && logs && !evidence;
     const answer = await senses.probe(live.pod, {

@@ -16,7 +16,8 @@ export class Narrator {
     const moved = this.#isNews("phase", `${trial.id} ${status.phase} ${status.fallbackTo}`);
     if (this.#isNews("reason", status.reason) || moved) {
       const calm = status.phase === "Trial" || status.phase === "Healthy";
-      this.log[calm ? "info" : "warn"](status, headline(status));
+      // The log has a time of its own.
+      this.log[calm ? "info" : "warn"]({ ...status, time: undefined }, headline(status));
     }
     if (moved) this.announce(transition);
     const stage = trial.state.kind === "returning" ? trial.state.rescue?.stage : undefined;

@@ -13,7 +13,7 @@ import { deadlineIn } from "./deadline.ts";
 import type { Evidence } from "./evidence.ts";
 import type { LiveFallback, Step } from "./facts.ts";
 import { fallbackTimeoutMs } from "./follow.ts";
-import { API_SERVER, gracePeriodMs } from "./pod.ts";
+import { API_SERVER, allContainers, gracePeriodMs } from "./pod.ts";
 import type { Rescue, Returning } from "./trial.ts";
 import type { Decision, Turn } from "./turn.ts";
 
@@ -31,7 +31,8 @@ export function rescue(turn: Turn, state: Returning, live: LiveFallback, evidenc
     // A rescue whose record was lost must not leave its manifest behind.
     if (live.rescueStage) return settle(turn, state);
     const round = Math.floor(facts.now.ms / 1000).toString(36);
-    return !evidence && isStuck(turn, state) ? enter(turn, state, { stage: "stop", round }) : undefined;
+    const stuckPod = evidence ? undefined : podThatBlocks(turn, state);
+    return stuckPod ? enter(turn, { ...state, failedPod: stuckPod }, { stage: "stop", round }) : undefined;
   }
   if (live.rescueStage !== underway.stage) return enter(turn, state, underway);
 
@@ -52,14 +53,17 @@ export function rescue(turn: Turn, state: Returning, live: LiveFallback, evidenc
   }
 }
 
-function isStuck({ facts, memory, policy }: Turn, state: Returning): boolean {
-  const failedPodRemains = facts.logs?.some(({ uid }) => uid === state.failedPod);
-  if (policy.name !== API_SERVER || !failedPodRemains || !facts.judged || facts.shadow || facts.held) return false;
+/** The UID of the pod that the kubelet has not stopped, once the fallback is surely stuck behind it. */
+function podThatBlocks({ facts, memory, policy, trial }: Turn, state: Returning): string | undefined {
+  const log = facts.logs?.find(({ uid }) => uid === (state.failedPod ?? trial.origin.replacedPod));
+  if (policy.name !== API_SERVER || !log || !facts.judged || facts.shadow || facts.held) return undefined;
+  // The first stage repeats the failed manifest's containers, and must not rename one.
+  const names = allContainers(facts.judged).map(({ name }) => name);
+  if (!Object.keys(log.containers).every((name) => names.includes(name))) return undefined;
   const margin = policy.nudge === "never" || state.overdue ? STUCK_AFTER_MS.unaided : STUCK_AFTER_MS.nudged;
-  const waited = facts.now.ms - (memory.watchingSince ?? facts.now.ms);
-  // An API server that answers lets the kubelet go on by itself.
-  const silent = facts.answer?.kind === "unhealthy" && facts.answer.contact !== "answered";
-  return silent && waited >= gracePeriodMs(facts.judged) + margin;
+  // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
+  const waited = facts.now.ms - (memory.servedAt ?? memory.watchingSince ?? facts.now.ms);
+  return waited >= gracePeriodMs(facts.judged) + margin ? log.uid : undefined;
 }
 
 function enter({ trial }: Turn, state: Returning, next: Rescue): Decision {

@@ -22,7 +22,8 @@ export function seeThrough(given: Turn, state: Returning): Decision {
   if (live.kind !== "fallback") return { trial: given.trial, memory: given.memory, steps: [] };
   const evidence = gather(live.pod, given.trial.origin, facts.logs, state.failedPod);
   const trial = withTrust(given, facts.judged);
-  const turn: Turn = { ...given, trial };
+  const serving = facts.answer?.kind === "healthy" || (facts.answer?.kind === "unhealthy" && facts.answer.serving);
+  const turn: Turn = { ...given, trial, memory: serving ? { ...given.memory, servedAt: now.ms } : given.memory };
 
   const rescuing = rescue(turn, state, live, evidence);
   if (rescuing) return rescuing;

@@ -39,7 +39,7 @@ export async function checkApiServer(given: Credentials, node: string, pod: Pod,
   }
   if (mirror && !isReady(mirror)) {
     // OpenShift spells the reason so, and operators match on it.
-    return refusal("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);
+    return wrongMirror("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);
   }
   return { kind: "healthy", identified: mirror !== undefined };
 }
@@ -64,7 +64,7 @@ async function findMirror(api: Api, node: string, pod: Pod): Promise<ApiPod | Fa
   try {
     const pods = await api.list<ApiPod>({ apiVersion: "v1", resource: "pods", namespace: namespaceOf(pod) }, query);
     const [mirror, ...others] = pods.filter(({ spec }) => spec?.nodeName === node);
-    if (!mirror) return refusal("PodNotRunning", `the API has no mirror pod for the node ${node} yet`);
+    if (!mirror) return wrongMirror("PodNotRunning", `the API has no mirror pod for the node ${node} yet`);
     if (others.length > 0) return refusal("PodListError", `the API has ${others.length + 1} such pods on ${node}`);
     return mismatch(mirror, pod) ?? mirror;
   } catch (error) {
@@ -76,13 +76,17 @@ async function findMirror(api: Api, node: string, pod: Pod): Promise<ApiPod | Fa
 function mismatch({ metadata }: ApiPod, pod: Pod): Failure | undefined {
   const [wanted, found] = [revisionLabel(pod), metadata.labels?.revision];
   if (wanted !== undefined && !/^\d+$/.test(found ?? "")) {
-    return refusal("InvalidPod", `the mirror pod ${metadata.name} has no valid revision label`);
+    return wrongMirror("InvalidPod", `the mirror pod ${metadata.name} has no valid revision label`);
   }
   if (wanted !== undefined && Number(found) !== wanted) {
-    return refusal("UnexpectedRevision", `the mirror pod is of revision ${found}, not ${wanted}`);
+    return wrongMirror("UnexpectedRevision", `the mirror pod is of revision ${found}, not ${wanted}`);
   }
   // A fallback has the label of a pod that ran before, whose mirror may still be there.
   const mirrored = metadata.annotations?.[MIRROR_OF];
   const isStale = pod.metadata.uid && mirrored && mirrored !== pod.metadata.uid;
-  return isStale ? refusal("UnexpectedRevision", "the mirror pod is still that of an earlier pod") : undefined;
+  return isStale ? wrongMirror("UnexpectedRevision", "the mirror pod is still that of an earlier pod") : undefined;
+}
+
+function wrongMirror(reason: string, message: string): Failure {
+  return { ...refusal(reason, message), serving: true };
 }

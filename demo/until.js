@@ -1,0 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Waits until `condition` gives something true, and returns that. An error counts as "not yet". */
+export async function until(what, condition, { timeoutMs = 40_000, everyMs = 50 } = {}) {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    let cause;
+    try {
+      const result = await condition();
+      if (result) return result;
+    } catch (error) {
+      cause = error;
+    }
+    if (performance.now() > deadline) throw new Error(`timed out waiting for ${what}`, { cause });
+    await sleep(everyMs);
+  }
+}

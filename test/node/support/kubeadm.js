@@ -1,0 +1,42 @@
+import { parse, stringify } from "yaml";
+import { TOOLBOX } from "./images.js";
+import { MANIFESTS } from "./real-node.js";
+import { which } from "./tools.js";
+
+export const COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+const CONFIG = `
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: { advertiseAddress: 192.0.2.10 }
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: VERSION
+`;
+
+/** The real kubeadm writes the control plane. Only where its programs come from is changed. */
+export async function initWithKubeadm(node) {
+  const version = (await node.exec(["kubeadm", "version", "-o", "short"])).match(/v\d+\.\d+\.\d+/)[0];
+  node.write("/var/lib/kubeadm.yaml", CONFIG.replace("VERSION", version));
+  for (const phase of ["certs all", "kubeconfig all", "control-plane all", "etcd local"]) {
+    await node.exec(["kubeadm", "init", "phase", ...phase.split(" "), "--config=/var/lib/kubeadm.yaml"]);
+  }
+  for (const name of COMPONENTS) {
+    const pod = parse(node.read(`${MANIFESTS}/${name}.yaml`));
+    const [container] = pod.spec.containers;
+    container.image = TOOLBOX;
+    container.volumeMounts.push({ name: "program", mountPath: `/bin/${name}` });
+    pod.spec.volumes.push({ name: "program", hostPath: { path: which(name) } });
+    if (name === "etcd") suitDebiansEtcd(container);
+    node.write(`${MANIFESTS}/${name}.yaml`, stringify(pod, { indentSeq: false }));
+  }
+  node.write("/etc/kubernetes/admin.kubeconfig", node.read("/etc/kubernetes/super-admin.conf"));
+  await node.restartKubelet();
+}
+
+/** That is 3.4, which has neither these flags nor /readyz. */
+function suitDebiansEtcd(container) {
+  container.command = container.command.filter((flag) => !/^--(feature-gates|watch-progress)/.test(flag));
+  for (const probe of ["startupProbe", "livenessProbe", "readinessProbe"]) container[probe].httpGet.path = "/health";
+}

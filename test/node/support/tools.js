@@ -1,0 +1,45 @@
+import { execFile } from "node:child_process";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+
+const APT = "apt-get install -y --no-install-recommends";
+const KUBERNETES = `micromamba create -y -p ~/k8s -c conda-forge kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3`;
+const PROVIDERS = {
+  containerd: `${APT} containerd`,
+  runc: `${APT} runc`,
+  buildah: `${APT} buildah`,
+  etcd: `${APT} etcd-server`,
+  busybox: `${APT} busybox-static`,
+  ip: `${APT} iproute2`,
+  curl: `${APT} curl`,
+  openssl: `${APT} openssl`,
+  "mkfs.ext4": `${APT} e2fsprogs`,
+  kubelet: KUBERNETES,
+  "kube-apiserver": KUBERNETES,
+  kubeadm: KUBERNETES,
+  kubectl: KUBERNETES,
+};
+
+export const PATH = [process.env.PATH, join(homedir(), "k8s/bin"), "/usr/sbin", "/sbin"].join(":");
+
+export function which(program) {
+  const found = PATH.split(":").find((folder) => existsSync(join(folder, program)));
+  if (!found) throw new Error(`${program} is missing. Install it with: ${PROVIDERS[program] ?? `${APT} ${program}`}`);
+  return realpathSync(join(found, program));
+}
+
+export function requireTools() {
+  if (process.getuid() !== 0) throw new Error("a real node needs root, to make its namespaces");
+  for (const program of Object.keys(PROVIDERS)) which(program);
+}
+
+export const kubernetesBin = () => dirname(which("kube-apiserver"));
+
+/** Gives the program's output, or throws with it. */
+export async function run([program, ...args], { input, ...options } = {}) {
+  const running = promisify(execFile)(program, args, { env: { ...process.env, PATH }, maxBuffer: 2 ** 26, ...options });
+  running.child.stdin.on("error", () => {}).end(input);
+  return (await running).stdout;
+}

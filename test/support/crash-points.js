@@ -1,0 +1,92 @@
+import * as fs from "node:fs";
+import { fileURLToPath } from "node:url";
+import { COMMAND } from "./sandbox.js";
+import { serve } from "./servers.js";
+
+const DIE_AT = fileURLToPath(new URL("die-at.js", import.meta.url));
+const LIVE = "manifests/web-pod.yaml";
+
+function upgrade(box) {
+  box.store(6, box.pod({ revision: 6 }));
+  box.store(7, box.pod({ revision: 7 }));
+  box.markGood(6);
+  box.installAsOpenShift(8, box.pod({ revision: 8 }));
+}
+
+function fallback(prepare) {
+  return {
+    async prepare(box) {
+      upgrade(box);
+      // Last-known-good is corrupt, so its link has to move too.
+      box.store(6, "");
+      prepare(box);
+      for (const restart of [0, 1]) box.logRun({ restart, lines: ["Error: unknown flag: --x"] });
+    },
+    command: (box) => box.monitorCommand(8),
+    lastWords: '"phase":"FallingBack"',
+    before: { live: "8", good: 6 },
+    after: { live: "7", good: 7 },
+  };
+}
+
+/** Each job: how to set it up, its command, what it prints when its writes are done, and the disk before and after. */
+export const JOBS = {
+  "a fallback": fallback(() => {}),
+  "a fallback of a symlink": fallback((box) => {
+    fs.rmSync(box.path(LIVE));
+    fs.symlinkSync(box.path("resources/web-pod-8/web-pod.yaml"), box.path(LIVE));
+  }),
+  "an acceptance": {
+    async prepare(box) {
+      box.port = await serve(box, (_request, response) => response.end("ok"));
+      upgrade(box);
+      box.logRun({ lines: ["serving"] });
+    },
+    command: (box) => box.monitorCommand(8, "--min-ready-duration=0"),
+    lastWords: "done:",
+    before: { live: "8", good: 6 },
+    after: { live: "8", good: 8, manifests: ["web-pod.yaml"] },
+  },
+  "an install": {
+    async prepare(box) {
+      upgrade(box);
+      fs.rmSync(box.path("manifests/web-startup-monitor-pod.yaml"));
+      box.write("pod.yaml", box.pod());
+      box.write("files/config/a", "a");
+    },
+    command: (box) => [
+      COMMAND,
+      "install",
+      ...box.place,
+      `--pod-file=${box.path("pod.yaml")}`,
+      `--files=${box.path("files")}`,
+      "--revision=9",
+      "--startup-monitor",
+      "--image=x",
+    ],
+    lastWords: "installed revision 9",
+    before: { live: "8", good: 6 },
+    after: { live: "9", good: 6, manifests: ["web-pod.yaml", "web-startup-monitor-pod.yaml"] },
+  },
+};
+
+/** Runs the job until it is killed at that point, or with none until it is done. Returns whether it was killed. */
+export async function runUntil(box, job, point = -1) {
+  const { child, lines, ended, stop } = box.spawn([process.execPath, "--import", DIE_AT, ...job.command(box)], {
+    env: { ...process.env, DIE_AT: `${point}` },
+  });
+  const isDone = () => lines.some((line) => line.includes(job.lastWords));
+  child.stdout.on("data", () => isDone() && stop());
+  const { signal, stderr } = await ended;
+  if (!isDone() && !signal) throw new Error(`the job failed: ${stderr}`);
+  return !isDone();
+}
+
+/** Throws if the manifest or the link is not whole. */
+export function standing(box) {
+  const { metadata, spec } = box.live();
+  if (spec.terminationGracePeriodSeconds !== 1 || !spec.containers[0].readinessProbe.httpGet.path)
+    throw new Error("the manifest is cut off");
+  fs.statSync(box.path("resources/web-last-known-good"));
+  return { live: metadata.labels.revision, good: box.lastKnownGood(), manifests: box.list("manifests") };
+}
