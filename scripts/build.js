@@ -2,18 +2,26 @@
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-// A probe each second needs no optimising compiler and no large young generation, and both cost memory.
-const NODE_FLAGS = "--max-lazy --no-opt --max-semi-space-size=1";
+const NODE_FLAGS = [
+  // A probe each second needs no optimising compiler, helper thread or large young generation, and each costs memory.
+  "--no-opt --no-maglev --single-threaded --max-semi-space-size=1",
+  // V8 takes such a process for an idle one, and would spend a third of its CPU time compacting a small heap.
+  "--no-memory-reducer",
+].join(" ");
 
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: ["src/main.ts"],
   outdir: "dist",
   bundle: true,
+  // Node keeps the source text in memory. Names stay, so that a stack trace can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
   splitting: true,
   format: "esm",
   platform: "node",
   target: "node20",
+  alias: { "string-width": "./scripts/ascii-width.js" },
   loader: { ".yaml": "text" },
   // Some libraries are CommonJS, and require Node's own modules.
   banner: {

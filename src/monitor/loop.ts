@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "./cause.ts";
 import { decide } from "./decide.ts";
 import { anchored, type Evidence, gather, lastEnding } from "./evidence.ts";
@@ -10,7 +9,7 @@ import type { Senses, Target } from "./ports.ts";
 import { statusOf } from "./status.ts";
 import { isAtRest, type Trial } from "./trial.ts";
 
-const PACE_MS = { usual: 1000, hurried: 250 };
+const PACE_MS = { resting: 3000, usual: 1000, hurried: 250 };
 const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
 
 export interface Parts {
@@ -89,18 +88,12 @@ export class Loop {
     if (followed.state.kind === "trying" && trial.state.kind !== "trying") tell(followed);
     tell(trial);
 
-    const { state } = trial;
-    // The start that follows a usage error comes within a second, and settles the trial.
-    const doomed = evidence?.started.some((each) => each.starts === 1 && lastEnding(each)?.kind === "usage");
-    const hurried =
-      state.kind === "swapping" ||
-      (state.kind === "returning" && !state.overdue) ||
-      (state.kind === "trying" && doomed);
+    const answering = facts.answer !== undefined && facts.answer.kind !== "unhealthy";
     return {
       trial,
       settled: steps.length === 0,
-      answering: facts.answer !== undefined && facts.answer.kind !== "unhealthy",
-      nextTurnInMs: hurried ? PACE_MS.hurried : PACE_MS.usual,
+      answering,
+      nextTurnInMs: paceOf(trial, evidence, answering && policy.resident),
     };
   }
 
@@ -159,7 +152,16 @@ export class Loop {
   }
 }
 
+function paceOf({ state }: Trial, evidence: Evidence | undefined, mayRest: boolean): number {
+  if (isAtRest(state) && mayRest) return PACE_MS.resting;
+  // The start that follows a usage error comes within a second, and settles the trial.
+  const doomed = evidence?.started.some((each) => each.starts === 1 && lastEnding(each)?.kind === "usage");
+  const returning = state.kind === "swapping" || (state.kind === "returning" && !state.overdue);
+  return returning || (state.kind === "trying" && doomed) ? PACE_MS.hurried : PACE_MS.usual;
+}
+
 /** As stored, where an absent field and an undefined one are the same. */
-function isSameRecord(a: Trial, b: Trial | undefined): boolean {
-  return a === b || isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b ?? null)));
+function isSameRecord(a: unknown, b: unknown): boolean {
+  if (a === b || typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b;
+  return Object.keys({ ...a, ...b }).every((key) => isSameRecord(Reflect.get(a, key), Reflect.get(b, key)));
 }

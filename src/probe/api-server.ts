@@ -4,7 +4,7 @@ import { messageOf } from "../monitor/cause.ts";
 import type { Answer } from "../monitor/facts.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../monitor/pod.ts";
 import type { Question } from "../monitor/ports.ts";
-import { checkHttp, type Failure, failureOf, refusal } from "./checks.ts";
+import { checkHttp, type Failure, failureOf, firstFailure, refusal } from "./checks.ts";
 import { probedAddress } from "./manifest-probes.ts";
 
 export const LOCAL_API_SERVER = "https://localhost:6443";
@@ -32,11 +32,12 @@ export async function checkApiServer(given: Credentials, node: string, pod: Pod,
     ? undefined
     : await findMirror(new Api(() => credentials, question.timeoutMs), node, pod);
   if (mirror && "cause" in mirror) return mirror;
-  for (const { path, reason } of HEALTH_CHECKS) {
-    const check = { url: new URL(path, server), tls, headers, reason, failsFrom: 201 };
-    const failure = await checkHttp(check, question.timeoutMs);
-    if (failure) return failure;
-  }
+  const failure = await firstFailure(
+    HEALTH_CHECKS.map(({ path, reason }) =>
+      checkHttp({ url: new URL(path, server), tls, headers, reason, failsFrom: 201 }, question.timeoutMs),
+    ),
+  );
+  if (failure) return failure;
   if (mirror && !isReady(mirror)) {
     // OpenShift spells the reason so, and operators match on it.
     return wrongMirror("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);

@@ -45,6 +45,11 @@ export async function checkTcp(host: string, port: number, timeoutMs: number): P
   }
 }
 
+/** Checks run together, so that a turn takes one timeout at most. Their order still decides the reason. */
+export async function firstFailure(checks: Promise<Failure | undefined>[]): Promise<Failure | undefined> {
+  return (await Promise.all(checks)).find((failure) => failure !== undefined);
+}
+
 /** The server is there, and its answer is no. */
 export function refusal(reason: string, message: string): Failure {
   return { kind: "unhealthy", cause: cause(reason, message), contact: "answered" };

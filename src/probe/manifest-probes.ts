@@ -1,6 +1,6 @@
 import type { Answer } from "../monitor/facts.ts";
 import { type Container, type Pod, type Probe, runnableProbes } from "../monitor/pod.ts";
-import { checkHttp, checkTcp, type Failure, refusal } from "./checks.ts";
+import { checkHttp, checkTcp, type Failure, firstFailure, refusal } from "./checks.ts";
 
 const LOOPBACK = "127.0.0.1";
 /** The kubelet's probes send no credentials and verify no certificate. */
@@ -12,11 +12,8 @@ export async function runManifestProbes(pod: Pod, timeoutMs: number): Promise<An
     distinctProbes(container).map((probe) => ({ container, probe })),
   );
   if (checks.length === 0) return { kind: "unprobeable" };
-  for (const { container, probe } of checks) {
-    const failure = await runProbe(container, probe, timeoutMs);
-    if (failure) return failure;
-  }
-  return { kind: "healthy", identified: false };
+  const failure = await firstFailure(checks.map(({ container, probe }) => runProbe(container, probe, timeoutMs)));
+  return failure ?? { kind: "healthy", identified: false };
 }
 
 export async function probeUrl(url: URL, timeoutMs: number): Promise<Answer> {

@@ -1,5 +1,6 @@
 import { describe } from "vitest";
-import { COMMAND, PREFIX, test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
+import { COMMAND, PREFIX } from "../support/sandbox.js";
 
 async function installAll(box, count, name = "web") {
   for (let revision = 1; revision < count; revision++) box.store(revision, box.pod({ name, revision }), name);

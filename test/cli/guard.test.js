@@ -3,7 +3,7 @@ import { describe } from "vitest";
 import { parse } from "yaml";
 import { freePort } from "../../demo/free-port.js";
 import { until } from "../../demo/until.js";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 
 const FILE = "manifests/web.yaml";
 const commented = (box, changes) => `# ours\n${box.pod(changes).replace("spec:", "spec:   # aligned")}`;

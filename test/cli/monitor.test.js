@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { describe } from "vitest";
 import { until } from "../../demo/until.js";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { serve } from "../support/servers.js";
 
 const SHORT = "--fallback-timeout-duration=1s";

@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { fakeApi, mirrorPod, serve, TOKEN } from "../support/servers.js";
 
 const NAME = "kube-apiserver";
@@ -38,7 +38,8 @@ describe.concurrent("OpenShift's contract", () => {
       metadata: { resourceVersion: "2" },
       status: { nodeStatuses: [other, { nodeName: "node1", currentRevision: 8 }] },
     });
-    const [list, etcd, healthz, readyz] = api.requests;
+    const routes = [PODS, "GET /healthz/etcd", "GET /healthz", "GET /readyz"];
+    const [list, etcd, healthz, readyz] = routes.map((wanted) => api.requests.find(({ route }) => route === wanted));
     expect([list.query.get("labelSelector"), etcd.route, etcd.headers.authorization]).toEqual([
       "apiserver=true",
       "GET /healthz/etcd",

@@ -1,6 +1,6 @@
 import { json } from "node:stream/consumers";
 import { describe } from "vitest";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { serve } from "../support/servers.js";
 
 function breakRevision(box, ...flags) {

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { appendRotating } from "../../src/fs/log-file.ts";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 
 test("the log is rotated at 5 MB, with two backups", ({ box }) => {
   for (const letter of "abcdefg") appendRotating(box.path("log/m.log"), letter.repeat(2 * 2 ** 20));

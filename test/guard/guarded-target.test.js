@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { layoutOf } from "../../src/fs/layout.ts";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 
 test("a save that comes between the last look and the rename is kept", ({ box }) => {
   const layout = layoutOf({ manifests: box.path("manifests"), resources: box.path("resources") }, "web");

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { Api } from "../../src/kube/api.ts";
 import { credentialSource } from "../../src/kube/credentials.ts";
 import { SAVED_AS } from "../support/dialects.js";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { certificate, fakeApi, kubeconfig, TOKEN } from "../support/servers.js";
 
 const CA = "certificate-authority: api.crt";

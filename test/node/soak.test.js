@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { expect } from "vitest";
 import { until } from "../../demo/until.js";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { serve } from "../support/servers.js";
 
 const NAMES = Array.from({ length: 10 }, (_, index) => `pod${index}`);

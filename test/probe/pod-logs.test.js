@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { expect } from "vitest";
 import { redacted } from "../../src/probe/endings.ts";
 import { PodLogs } from "../../src/probe/pod-logs.ts";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 
 const POD = { metadata: { name: "etcd", namespace: "demo" } };
 const USAGE = [

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { credentialSource } from "../../src/kube/credentials.ts";
 import { prober } from "../../src/probe/prober.ts";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { fakeApi, mirrorPod, serve } from "../support/servers.js";
 
 const QUESTION = { proven: false, timeoutMs: 20_000 };
@@ -27,7 +27,7 @@ test("runs every probe of every container, with named ports and headers", async 
     kind: "healthy",
     identified: false,
   });
-  expect(seen).toEqual(["/livez web", `/readyz?a=b 127.0.0.1:${port}`]);
+  expect(seen.toSorted()).toEqual(["/livez web", `/readyz?a=b 127.0.0.1:${port}`]);
   expect(await probe(podOf(first, { livenessProbe: { tcpSocket: { port: box.port } } }))).toMatchObject({
     contact: "refused",
   });

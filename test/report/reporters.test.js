@@ -5,7 +5,7 @@ import { hook } from "../../src/report/hook.ts";
 import { metrics } from "../../src/report/metrics.ts";
 import { resource } from "../../src/report/resource.ts";
 import { setHold } from "../../src/report/upgrade-gate.ts";
-import { test } from "../support/sandbox.js";
+import { test } from "../support/fixture.js";
 import { fakeApi } from "../support/servers.js";
 
 const status = { name: "web", node: "node1", phase: "Healthy", revision: 2 };

@@ -5,9 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { test as base } from "vitest";
 import { parse, stringify } from "yaml";
-import { freePort } from "../../demo/free-port.js";
 import { Kubelet } from "../../demo/kubelet.js";
 import { until } from "../../demo/until.js";
 
@@ -187,13 +185,3 @@ export class Sandbox {
     fs.rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
   }
 }
-
-export const test = base.extend({
-  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
-  box: async ({}, use) => {
-    const box = new Sandbox();
-    box.port = await freePort();
-    await use(box);
-    await box.end();
-  },
-});

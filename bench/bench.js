@@ -1,0 +1,26 @@
+// npm run bench -- [footprint] [recovery] [--runs=3] [--watch=60] [--timer=45] [--only=WORDS]
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { footprint } from "./footprint.js";
+import { recovery } from "./recovery.js";
+
+const BENCHMARKS = { footprint, recovery };
+const option = (fallback) => ({ type: "string", default: fallback });
+const { values, positionals } = parseArgs({
+  options: { runs: option("3"), watch: option("60"), timer: option("45"), only: option("") },
+  allowPositionals: true,
+});
+const settings = {
+  runs: Number(values.runs),
+  watch: Number(values.watch),
+  timer: Number(values.timer),
+  only: values.only,
+};
+
+console.log(
+  `Median and range of ${values.runs} runs, on ${cpus().length} cores of ${cpus()[0].model}, Node.js ${process.version}`,
+);
+for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
+  if (!BENCHMARKS[name]) throw new Error(`there is no benchmark ${name}: choose from ${Object.keys(BENCHMARKS)}`);
+  await BENCHMARKS[name](settings);
+}

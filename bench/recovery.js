@@ -1,0 +1,91 @@
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { until } from "../demo/until.js";
+import * as plane from "../test/node/support/control-plane.js";
+import buildImages from "../test/node/support/images.js";
+import { RESOURCES, RealNode } from "../test/node/support/real-node.js";
+import { printHeader, printRow, spread } from "./spread.js";
+
+const { apiServer } = plane;
+/** `byTimer`: no evidence can end this trial early, so it takes as long as the timeout. */
+const REVISIONS = {
+  "an unknown flag": { pod: () => apiServer({ flags: ["--audit-polcy=x"] }), crash: "unknown flag: --audit-polcy" },
+  "a missing file": { pod: () => apiServer({ flags: ["--client-ca-file=/absent"] }), crash: "open /absent" },
+  "a wrong etcd address": { pod: () => apiServer({ flags: ["--etcd-servers=http://127.0.0.1:9"] }), byTimer: true },
+  "a missing image": { pod: () => apiServer({ image: "localhost/absent:1" }), byTimer: true },
+  "a manifest that does not parse": { pod: () => apiServer().slice(0, 200) },
+  "a good revision": { pod: () => apiServer() },
+};
+
+async function measure(node, changes, revision, { pod, crash }, flags) {
+  changes.length = 0;
+  plane.installAsOpenShift(node, revision, pod(), ...flags);
+  const trial = () => JSON.parse(node.read(`${RESOURCES}/kube-apiserver-startup-monitor/state.json`)).current;
+  let crashedAt;
+  const { state, changed } = await until(
+    "the verdict",
+    () => {
+      if (crash) crashedAt ??= timeOf(crash, node);
+      return trial().revision === revision && ["accepted", "returned"].includes(trial().state.kind) && trial();
+    },
+    { timeoutMs: 600_000, everyMs: 200 },
+  );
+  await plane.monitorGone(node);
+  const [downAt, upAt] = [changes[0].at, changes.at(-1).at];
+  return {
+    verdict: state.cause?.reason ?? "Healthy",
+    outage: (upAt - downAt) / 1000,
+    afterCrash: crashedAt && (upAt - crashedAt) / 1000,
+    toAccept: state.kind === "accepted" ? (changed - upAt) / 1000 : undefined,
+  };
+}
+
+function timeOf(words, node) {
+  const lines = node.podLog("_kube-apiserver-node1_").split("\n");
+  const times = lines.filter((line) => line.includes(words)).map((line) => Date.parse(line.split(" ")[0]));
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+export async function recovery({ runs, timer, only }) {
+  const removeImages = await buildImages();
+  const node = await RealNode.start();
+  try {
+    await plane.startControlPlane(node);
+    await node.until("the kubelet to reach the API", () => plane.mirrorPod(node));
+    const [program, ...args] = node.inside([process.execPath, fileURLToPath(new URL("watch-api.js", import.meta.url))]);
+    const changes = [];
+    createInterface(spawn(program, args).stdout).on("line", (line) => changes.push(JSON.parse(line)));
+
+    printHeader(
+      "Revision",
+      "Verdict",
+      "Outage (s)",
+      "First crash to ready (s)",
+      "Ready to accepted (s)",
+      `Outage by a ${timer} s timer alone (s)`,
+    );
+    const short = `--fallback-timeout-duration=${timer}s`;
+    let revision = 1;
+    for (const [name, given] of Object.entries(REVISIONS).filter(([each]) => each.includes(only))) {
+      const [early, baseline] = [[], []];
+      for (let run = 0; run < runs; run++) {
+        early.push(await measure(node, changes, ++revision, given, given.byTimer ? [short] : []));
+        baseline.push(await measure(node, changes, ++revision, given, [short, "--early-fallback=false"]));
+      }
+      const of = (results, field) => spread(results.map((result) => result[field]));
+      const verdicts = new Set(early.map(({ verdict }) => verdict));
+      printRow(
+        name,
+        [...verdicts].join(", "),
+        of(early, "outage"),
+        of(early, "afterCrash"),
+        of(early, "toAccept"),
+        of(baseline, "outage"),
+      );
+    }
+  } finally {
+    await node.stop();
+    removeImages();
+  }
+}
