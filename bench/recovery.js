@@ -20,13 +20,14 @@ const REVISIONS = {
 
 async function measure(node, changes, revision, { pod, crash }, flags) {
   changes.length = 0;
+  const installedAt = Date.now();
   plane.installAsOpenShift(node, revision, pod(), ...flags);
   const trial = () => JSON.parse(node.read(`${RESOURCES}/kube-apiserver-startup-monitor/state.json`)).current;
   let crashedAt;
   const { state, changed } = await until(
     "the verdict",
     () => {
-      if (crash) crashedAt ??= timeOf(crash, node);
+      if (crash) crashedAt ??= timesOf(crash, node).find((time) => time > installedAt);
       return trial().revision === revision && ["accepted", "returned"].includes(trial().state.kind) && trial();
     },
     { timeoutMs: 600_000, everyMs: 200 },
@@ -41,10 +42,10 @@ async function measure(node, changes, revision, { pod, crash }, flags) {
   };
 }
 
-function timeOf(words, node) {
+function timesOf(words, node) {
   const lines = node.podLog("_kube-apiserver-node1_").split("\n");
   const times = lines.filter((line) => line.includes(words)).map((line) => Date.parse(line.split(" ")[0]));
-  return times.length > 0 ? Math.min(...times) : undefined;
+  return times.toSorted((a, b) => a - b);
 }
 
 export async function recovery({ runs, timer, only }) {

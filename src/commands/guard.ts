@@ -12,7 +12,7 @@ import { hasRunnableProbe } from "../monitor/pod.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
-import { extraFolders, passedOn, standardVolumes } from "./pass-on.ts";
+import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { onOrOff, text } from "./values.ts";
 import { createLog, exitOnSignals, watchOf } from "./watching.ts";
 
@@ -83,7 +83,7 @@ function printManifest(args: Args): number {
       fixedArgs: ["guard", ...node],
       args: passedOn(args, OWN_FLAGS),
       moved: { ...standardVolumes(args), kubeadm: kubeadmScratchFolder(flags.foldersOf(args)) },
-      extra: extraFolders(args),
+      extra: extraPaths(args),
     }),
   );
   return 0;

@@ -14,7 +14,7 @@ import { API_SERVER, hasRunnableProbe, namespaceOf } from "../monitor/pod.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
-import { extraFolders, passedOn, standardVolumes } from "./pass-on.ts";
+import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { print, printDiff, warn } from "./terminal.ts";
 import * as parse from "./values.ts";
 import { waitFor, waitTimeout } from "./wait.ts";
@@ -87,6 +87,8 @@ async function run(args: Args): Promise<number> {
 function orderOf(args: Args): Order {
   const path = args.need(podFile);
   if (args.get(monitorFlag)) args.need(flags.image);
+  const unused = [flags.image, flags.timeout, ...flags.WATCH_FLAGS].find((each) => args.typed(each).length > 0);
+  if (unused && args.get(monitorFlag) === undefined) warn(`--${unused.name} has no effect without --startup-monitor`);
   // The monitor would refuse the same flags, but on the node, where nobody is looking.
   flags.reportSettingsOf(args);
   const source = { path, bytes: readFileSync(path), node: flags.nodeOf(args) };
@@ -130,7 +132,7 @@ function monitorPodFor({ layout: { name }, revision, manifest: { pod } }: Plan, 
     ],
     args: passedOn(args, [flags.manifestsDir, flags.resourceDir, flags.lockFile, ...flags.WATCH_FLAGS]).map(fill),
     moved: standardVolumes(args),
-    extra: extraFolders(args, fill),
+    extra: extraPaths(args, fill),
   });
 }
 

@@ -26,16 +26,14 @@ export function standardVolumes(args: Args): Record<string, string> {
   };
 }
 
-/** The other folders that those flags lead to. */
-export function extraFolders(args: Args, fill: (text: string) => string = String): HostPath[] {
-  const folderOf = (each: Flag<string | undefined>, readOnly: boolean): HostPath[] => {
-    const file = args.get(each);
-    return file ? [{ path: dirname(fill(file)), readOnly }] : [];
-  };
-  const kubeconfig = args.get(flags.kubeconfig);
+/** The other paths that those flags lead to. */
+export function extraPaths(args: Args, fill: (text: string) => string = String): HostPath[] {
+  const given = (...wanted: Flag<string | undefined>[]): string[] =>
+    wanted.flatMap((each) => args.get(each) ?? []).map(fill);
   return [
-    ...(kubeconfig ? kubeconfigFolders(fill(kubeconfig)) : []),
-    ...[flags.onEvent, flags.notifyUrlFile].flatMap((each) => folderOf(each, true)),
-    ...[flags.metricsFile, flags.logFile].flatMap((each) => folderOf(each, false)),
+    ...given(flags.kubeconfig).flatMap(kubeconfigFolders),
+    // A hook's folder may be /usr/local/bin, which would hide the image's own.
+    ...given(flags.onEvent, flags.notifyUrlFile).map((path) => ({ path, readOnly: true, isFile: true })),
+    ...given(flags.metricsFile, flags.logFile).map((file) => ({ path: dirname(file), readOnly: false })),
   ];
 }

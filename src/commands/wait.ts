@@ -1,9 +1,8 @@
 import { awaitVerdict, EXIT, type Verdict } from "../admin/await-verdict.ts";
 import { survey, type View } from "../admin/survey.ts";
-import { openTarget } from "../admin/targets.ts";
-import { readManifest } from "../fs/manifests.ts";
+import { lastChanged, openTarget, targetNames, untilGuardHasLooked } from "../admin/targets.ts";
 import { headline } from "../monitor/narrator.ts";
-import { chosenTargets, WARN_ONCE } from "./choose-target.ts";
+import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { print, printJson, showProgress } from "./terminal.ts";
@@ -18,14 +17,12 @@ export const wait: Command = {
   example: "wait --target-name=kube-apiserver --timeout=10m",
   flags: [nameFlag, ...flags.PLACE_FLAGS, waitTimeout, flags.output],
   async run(args) {
-    const changed = chosenTargets(args).map((target) => {
-      const files = [target.livePath, target.layout.monitorManifest].map(readManifest);
-      const times = files.flatMap((file) => (file.kind === "missing" ? [] : [file.changedAt]));
-      return { name: target.layout.name, at: Math.max(0, ...times) };
-    });
-    const [latest] = changed.toSorted((a, b) => b.at - a.at);
-    if (latest) return waitFor(args, latest.name);
-    print("nothing is installed or guarded on this node");
+    const folders = flags.existingFolders(args);
+    await untilGuardHasLooked(folders);
+    const known = targetNames(folders);
+    const name = args.get(nameFlag) ?? lastChanged(folders);
+    if (name !== undefined && known.includes(name)) return waitFor(args, name);
+    print(`nothing is judging it: ${name ? `${name} is not` : "no pod is"} installed or guarded on this node`);
     return EXIT.unjudged;
   },
 };

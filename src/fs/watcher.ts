@@ -3,6 +3,8 @@ import { watch } from "chokidar";
 
 /** Lets loops sleep until a folder changes. It only saves time: every sleep ends by its timer too. */
 export class Watcher {
+  /** Counts the changes, so that a loop can tell of one that came while it was awake. */
+  changes = 0;
   readonly #sleepers = new Set<() => void>();
   readonly #watcher: ReturnType<typeof watch>;
 
@@ -30,6 +32,7 @@ export class Watcher {
   }
 
   #wake(): void {
+    this.changes++;
     for (const wake of this.#sleepers) wake();
   }
 }

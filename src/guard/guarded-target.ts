@@ -33,9 +33,14 @@ export class GuardedTarget extends DiskTarget {
     this.#judged = file.kind === "missing" ? undefined : file.bytes;
     if (file.kind === "missing") return { kind: "foreign", why: `${this.record.file} has been moved away` };
     const unread = { kind: "foreign", why: `${this.record.file} is not on trial` } as const;
-    if (file.kind === "unsound" || !current) return unread;
-    const { pod, digest, changedAt } = file;
+    if (!current) return unread;
+    const { changedAt } = file;
     const { revision, state } = current;
+    if (file.kind === "unsound") {
+      const left = state.kind === "stranded" && holds(this.layout.revisionManifest(revision), file.bytes);
+      return left ? { kind: "invalid", revision, changedAt, problem: file.problem, missing: false } : unread;
+    }
+    const { pod, digest } = file;
     if (isFallback(state) && this.#isFallback(file, revision, state)) {
       return { kind: "fallback", revision, changedAt, pod, to: state.to, cause: state.cause, ...progressOf(pod) };
     }
@@ -112,9 +117,9 @@ export class GuardedTarget extends DiskTarget {
   /** Stores an edit as the next revision. One that a kill left stored and unrecorded keeps its number. */
   storeEdit(bytes: Buffer, journal: Journal): number {
     const next = nextRevision(this.layout, journal);
-    const newest = readManifest(this.layout.revisionManifest(next - 1));
+
     const unrecorded = allTrials(journal).every(({ revision }) => revision !== next - 1);
-    if (unrecorded && newest.kind !== "missing" && newest.bytes.equals(bytes)) return next - 1;
+    if (unrecorded && holds(this.layout.revisionManifest(next - 1), bytes)) return next - 1;
     storeRevision(this.layout, next, bytes);
     return next;
   }
@@ -122,4 +127,9 @@ export class GuardedTarget extends DiskTarget {
   get #aside(): string {
     return hiddenSibling(this.livePath, "aside");
   }
+}
+
+function holds(path: string, bytes: Buffer): boolean {
+  const file = readManifest(path);
+  return file.kind !== "missing" && file.bytes.equals(bytes);
 }

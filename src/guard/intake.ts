@@ -7,7 +7,7 @@ import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { digestOf } from "../manifest/parse.ts";
 import type { Cause } from "../monitor/cause.ts";
 import { deadlineIn } from "../monitor/deadline.ts";
-import type { Disk } from "../monitor/facts.ts";
+import type { Disk, Policy } from "../monitor/facts.ts";
 import { newTrial } from "../monitor/follow.ts";
 import { type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
 import type { Pod } from "../monitor/pod.ts";
@@ -21,7 +21,7 @@ const REVISIONS_KEPT = 20;
 
 export interface IntakeParts {
   target: GuardedTarget;
-  timeoutMs: number;
+  policy: Policy;
   canProbe(pod: Pod): boolean;
   log: Log;
 }
@@ -32,7 +32,7 @@ export class Intake {
 
   /** Accounts for a live manifest that differs from the one last seen. */
   take(file: PresentFile, disk: Disk): void {
-    const { target, canProbe } = this.parts;
+    const { target, canProbe, policy } = this.parts;
     const before = target.seen();
     const { live, journal } = disk;
     if (file.kind === "sound") {
@@ -51,9 +51,18 @@ export class Intake {
       journal,
       stoodAside: target.record.stoodAside ?? false,
       retryAllowed: file.kind === "sound" && isRetryAllowed(target.layout, file.digest),
+      mayUndoAtOnce: policy.earlyFallback && policy.onFailure === "fallback",
     });
-    if (treatment.kind === "undo") this.#undo(file, before, journal, treatment.cause);
-    else if (file.kind === "sound") this.#begin(file, before, journal, treatment);
+    if (treatment.kind !== "undo") {
+      if (file.kind === "sound") this.#begin(file, before, journal, treatment);
+    } else if (policy.onFailure === "report") {
+      const trial = newTrial(disk, target.storeEdit(file.bytes, journal), now());
+      target.save(
+        withCurrent(journal, { ...trial, state: { kind: "stranded", cause: treatment.cause, final: false } }),
+      );
+    } else {
+      this.#undo(file, before, journal, treatment.cause);
+    }
     pruneRevisions(target.layout, target.livePath, target.read().journal, REVISIONS_KEPT);
   }
 
@@ -61,7 +70,7 @@ export class Intake {
   restartClock({ journal }: Disk): void {
     const { current } = journal;
     if (current?.state.kind !== "trying") return;
-    const state = { ...current.state, deadline: deadlineIn(this.parts.timeoutMs, now()) };
+    const state = { ...current.state, deadline: deadlineIn(this.parts.policy.timeoutMs, now()) };
     this.parts.target.save(withCurrent(journal, { ...current, state }));
   }
 
@@ -80,7 +89,7 @@ export class Intake {
     journal: Journal,
     treatment: Exclude<Treatment, { kind: "undo" }>,
   ): void {
-    const { target, timeoutMs, canProbe, log } = this.parts;
+    const { target, policy, canProbe, log } = this.parts;
     const adopted = treatment.kind === "adopt";
     const bytes = withoutFallbackAnnotations(file.bytes);
     const revision = target.storeEdit(bytes, journal);
@@ -95,7 +104,7 @@ export class Intake {
       adopted: adopted || undefined,
       noWayBack: treatment.noWayBack,
       origin: { since: rewritten ? readManifest(target.livePath).changedAt : file.changedAt, trusted: runsOn },
-      state: { kind: "trying", deadline: deadlineIn(timeoutMs, instant) },
+      state: { kind: "trying", deadline: deadlineIn(policy.timeoutMs, instant) },
     };
     target.save(canProbe(file.pod) ? withCurrent(journal, trial) : withoutCurrent(journal));
     target.markSeen(rewritten ? bytes : file.bytes);

@@ -25,7 +25,8 @@ export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
   const names = manifestNames(folders.manifests);
   const read = (file: string): SoundFile | undefined => soundManifest(join(folders.manifests, file));
   const owned = names.filter((file) => isInstallers(folders, file, read(file)));
-  const posts = new Map([...known].filter(([, { file }]) => !owned.includes(file)));
+  const installed = owned.map(installedName);
+  const posts = new Map([...known].filter(([name, { file }]) => !owned.includes(file) && !installed.includes(name)));
   const warnings = new Map<string, string>();
   const podIn = (file: string): string | undefined => {
     const manifest = read(file);
@@ -59,8 +60,7 @@ export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
         `${file} defines the same pod as ${original}, and the kubelet may run the copy instead: move it out of the folder`,
       );
     } else {
-      const isTaken = (target: string): boolean =>
-        posts.has(target) || owned.some((other) => installedName(other) === target);
+      const isTaken = (target: string): boolean => posts.has(target) || installed.includes(target);
       const target = [name, `${name}.${namespaceOf(manifest.pod)}`].find(
         (candidate) => isDnsName(candidate) && !isTaken(candidate),
       );

@@ -44,7 +44,7 @@ export class Sentry {
     const isHeld = ({ state }: Trial): boolean =>
       parts.lacksDependency() || (isAtRest(state) && now().ms < this.#restartingUntil);
     this.#loop = new Loop({ ...parts, isHeld });
-    this.#intake = new Intake({ ...parts, timeoutMs: parts.policy.timeoutMs });
+    this.#intake = new Intake(parts);
   }
 
   /** Returns how long to sleep. It never rejects. */
@@ -66,7 +66,7 @@ export class Sentry {
   }
 
   async #guard(): Promise<number> {
-    const { target, narrator, canProbe } = this.parts;
+    const { target, narrator, canProbe, policy } = this.parts;
     const file = readManifest(target.livePath);
     const disk = target.read();
     narrator.note("info", "away", file.kind === "missing" ? `${target.record.file} has been moved away` : undefined);
@@ -78,8 +78,9 @@ export class Sentry {
     const quietFor = this.#noteWrite(file, disk);
     const unprobed = file.kind === "sound" && !canProbe(file.pod);
     const accounted = disk.live.kind !== "foreign" || unprobed;
-    if (!accounted || !target.seen()?.bytes.equals(file.bytes)) {
-      if (disk.live.kind === "foreign" && quietFor < QUIET_MS[file.kind]) return QUIET_MS[file.kind] - quietFor;
+    if (!accounted || (file.kind === "sound" && !target.seen()?.bytes.equals(file.bytes))) {
+      const quietMs = file.kind === "unsound" && !policy.earlyFallback ? policy.timeoutMs : QUIET_MS[file.kind];
+      if (disk.live.kind === "foreign" && quietFor < quietMs) return Math.min(quietMs - quietFor, IDLE_MS);
       const take = this.#ifUnchanged(file, disk, () => this.#intake.take(file, disk));
       // Copying a file that is accounted for is housekeeping, which must not hold up its trial.
       if (disk.live.kind !== "foreign") await take.catch((error: unknown) => this.#warn(error));

@@ -89,7 +89,9 @@ export class Supervisor {
     while (this.#sentries.get(layout.name)?.sentry === sentry) {
       // `status` and `wait` see by this lock that the target is guarded, which `--only` may have ended.
       present ??= await occupy(layout.own, 0).catch(() => undefined);
-      await watcher.sleep(await sentry.turn());
+      const { changes } = watcher;
+      const nextTurnInMs = await sentry.turn();
+      await watcher.sleep(watcher.changes === changes ? nextTurnInMs : 0);
     }
     present?.();
   }

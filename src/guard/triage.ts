@@ -16,18 +16,21 @@ export interface Arrival {
   journal: Journal;
   stoodAside: boolean;
   retryAllowed: boolean;
+  /** Whether a manifest that parses may be undone without a trial. */
+  mayUndoAtOnce: boolean;
 }
 
 export type Treatment =
   { kind: "undo"; cause: Cause } | { kind: "adopt"; noWayBack: string } | { kind: "try"; noWayBack?: string };
 
 /** What to do with a manifest that guard has not accounted for. */
-export function triage({ name, edit, before, journal, stoodAside, retryAllowed }: Arrival): Treatment {
+export function triage(arrival: Arrival): Treatment {
+  const { name, edit, before, journal, stoodAside, retryAllowed, mayUndoAtOnce } = arrival;
   if (edit.kind === "unsound") return { kind: "undo", cause: cause(INVALID, `${name}: ${edit.problem}`) };
   if (!before) return { kind: "adopt", noWayBack: "guard found it so" };
   // Where the old manifest had the same fault, this kubelet puts up with it.
   const refusal = refusalOf(edit.pod);
-  if (refusal && refusal !== refusalOf(before.pod)) {
+  if (mayUndoAtOnce && refusal && refusal !== refusalOf(before.pod)) {
     return { kind: "undo", cause: cause(INVALID, `${name}: ${refusal}`) };
   }
   if (edit.digest !== before.digest && stoodAside)
@@ -36,8 +39,8 @@ export function triage({ name, edit, before, journal, stoodAside, retryAllowed }
     return { kind: "try", noWayBack: "the manifest before it did not work either" };
   const failures = failuresOf(edit.digest, journal);
   const [last] = failures;
-  if (!last || failures.length < FAILURES_FORGIVEN || retryAllowed || edit.digest === before.digest)
-    return { kind: "try" };
+  const forgiven = failures.length < FAILURES_FORGIVEN || retryAllowed || edit.digest === before.digest;
+  if (!last || forgiven || !mayUndoAtOnce) return { kind: "try" };
   const note = " (undone at once, since it has failed twice; `startup-monitor retry` gives it another trial)";
   return { kind: "undo", cause: cause(last.reason, last.message.replace(note, "") + note) };
 }

@@ -31,6 +31,8 @@ export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy }:
     return false;
   }
 
+  // A pod that was edited by hand until now is the installer's from here on.
+  removeDurably(layout.guardRecord);
   const mode = replaces.kind === "missing" ? PRIVATE_FILE : replaces.mode;
   if (copy) writeAtomically(layout.installedManifest, manifest.bytes, mode);
   else linkAtomically(layout.installedManifest, layout.revisionManifest(revision));

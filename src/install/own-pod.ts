@@ -7,6 +7,7 @@ import type { Volume } from "../monitor/pod.ts";
 export interface HostPath {
   path: string;
   readOnly: boolean;
+  isFile?: boolean;
 }
 
 export interface OwnPod {
@@ -38,14 +39,14 @@ export function renderOwnPod({ template, image, fixedArgs, args, moved, extra }:
   }));
 
   // A folder that is written to comes first, so that it wins over the same folder for reading.
-  for (const { path, readOnly } of extra.toSorted((a, b) => Number(a.readOnly) - Number(b.readOnly))) {
+  for (const { path, readOnly, isFile } of extra.toSorted((a, b) => Number(a.readOnly) - Number(b.readOnly))) {
     const covers = (mount: { mountPath: string; readOnly?: boolean }): boolean =>
       `${path}/`.startsWith(`${mount.mountPath}/`) && (readOnly || !mount.readOnly);
     if (path === "/" || mounts.some(covers)) continue;
     const name = `host-${volumes.length}`;
     const mount = { name, mountPath: path, readOnly };
     // A path that is missing must not keep the pod from starting.
-    const hostPath = { path, type: "DirectoryOrCreate" };
+    const hostPath = { path, type: isFile ? undefined : "DirectoryOrCreate" };
     mounts.push(mount);
     volumes.push({ name, hostPath });
   }

@@ -29,14 +29,16 @@ export function diagnose({ facts, trial }: Turn, evidence: Evidence | undefined)
 }
 
 /** A crash that will repeat however long we wait. When in doubt there is none. */
-export function hopelessCrash(evidence: Evidence | undefined, mayBeRunning: boolean): Cause | undefined {
+export function hopelessCrash({ trial, facts }: Turn, evidence: Evidence | undefined): Cause | undefined {
   if (!evidence || evidence.doubtful) return undefined;
   const hopeless = evidence.started.find((started) => {
     if (started.completed) return false;
     if (hasUsageError(started)) return true;
     const [earlier, later] = started.runs.filter((run) => run.ending).slice(-2);
     const repeated = later?.ending?.kind === "fatal" && isSameEnding(earlier?.ending, later.ending);
-    return started.starts >= 3 && repeated && !mayBeRunning;
+    // A pod that has answered may have got over it, unless its latest run says the same again.
+    const stillDown = !trial.wasReady || (hasDiedAgain(started) && facts.answer?.kind === "unhealthy");
+    return started.starts >= 3 && repeated && stillDown && !facts.held;
   });
   return hopeless && crashCause(hopeless);
 }
@@ -59,7 +61,9 @@ function isCrashLooping(started: Started, answering: boolean): boolean {
 }
 
 function hasDiedAgain({ runs }: Started): boolean {
-  return isSameEnding(runs.at(-2)?.ending, runs.at(-1)?.ending);
+  // A program that lives may well complain of passing trouble, and then fall silent.
+  const last = runs.at(-1)?.ending;
+  return last?.kind !== "passing" && isSameEnding(runs.at(-2)?.ending, last);
 }
 
 function isSameEnding(a: Ending | undefined, b: Ending | undefined): boolean {
@@ -70,7 +74,7 @@ function isSameEnding(a: Ending | undefined, b: Ending | undefined): boolean {
 
 function crashCause(started: Started, probe?: Cause): Cause {
   const count = `container ${started.container} has started ${started.starts} times`;
-  const line = lastEnding(started)?.line;
+  const line = lastEnding(started)?.line ?? started.runs.at(-2)?.lastLine;
   const details = probe ? `${count}; ${probe.message}` : count;
   return cause("CrashLooping", line ? `${line} (${details})` : details);
 }

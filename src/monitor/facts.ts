@@ -60,6 +60,8 @@ export interface Run {
   restart: number;
   startedAt: number;
   ending?: Ending;
+  /** For quoting, where no line looks like an error. */
+  lastLine?: string;
   /** The version that etcd announces as it starts. */
   version?: string;
 }

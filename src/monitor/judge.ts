@@ -85,10 +85,10 @@ function tryFurther(turn: Turn, state: Trying, evidence: Evidence | undefined, r
 }
 
 function earlyVerdict(turn: Turn, evidence: Evidence | undefined, finding: Cause | undefined): Cause | undefined {
-  const { facts, memory, trial } = turn;
+  const { facts, memory } = turn;
   const since = memory.invalidSince ?? memory.shadowedSince;
   if (since !== undefined) return facts.now.ms - since >= SETTLE_MS ? finding : undefined;
-  return hopelessCrash(evidence, trial.wasReady || facts.held);
+  return hopelessCrash(turn, evidence);
 }
 
 /**

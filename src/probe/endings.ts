@@ -20,8 +20,7 @@ const PASSING =
 
 /** Picks the line that names a run's error, from the lines at both ends of its log. */
 export function endingOf(lines: string[]): Ending | undefined {
-  // Usage text and stack traces are indented.
-  const said = lines.filter((line) => /^\S/.test(line)).map((line) => line.slice(0, MAX_LINE_LENGTH));
+  const said = statements(lines);
   const usage = said.find((line) => USAGE_ERROR.test(line));
   if (usage) return { kind: "usage", line: redacted(usage) };
   const last = said.at(-1) ?? "";
@@ -30,6 +29,15 @@ export function endingOf(lines: string[]): Ending | undefined {
   // When in doubt, wait: passing trouble in the last line outweighs an earlier fatal one.
   const line = complaint && PASSING.test(complaint) ? complaint : (fatal ?? complaint);
   return line ? { kind: PASSING.test(line) ? "passing" : "fatal", line: redacted(line) } : undefined;
+}
+
+export function lastLineOf(lines: string[]): string | undefined {
+  return redacted(statements(lines).at(-1) ?? "") || undefined;
+}
+
+/** Usage text and stack traces are indented. */
+function statements(lines: string[]): string[] {
+  return lines.filter((line) => /^\S/.test(line)).map((line) => line.slice(0, MAX_LINE_LENGTH));
 }
 
 /** The line goes into annotations and reports, so what looks like a credential stays out. */

@@ -5,7 +5,7 @@ import type { LogExcerpts } from "../fs/kept-logs.ts";
 import { messageOf } from "../monitor/cause.ts";
 import type { PodLog, Run } from "../monitor/facts.ts";
 import { ETCD, namespaceOf, type Pod } from "../monitor/pod.ts";
-import { endingOf, etcdVersionIn } from "./endings.ts";
+import { endingOf, etcdVersionIn, lastLineOf } from "./endings.ts";
 import { END_BYTES, firstLineTime, programLines, readEnds } from "./log-ends.ts";
 
 const RUNS_REMEMBERED = 3;
@@ -32,7 +32,13 @@ export class PodLogs {
     const prefix = this.#prefix(pod);
     const known = new Map<string, KnownRun[]>();
     try {
-      const folders = readdirSync(this.root).filter((name) => name.startsWith(prefix));
+      const names = readdirSync(this.root);
+      // With the wrong name no start would ever be found, and a healthy revision would be rolled back.
+      const underOtherName = names.some((name) => name.startsWith(`${namespaceOf(pod)}_${pod.metadata.name}-`));
+      if (underOtherName && !names.some((name) => name.includes(`-${this.node}_`))) {
+        throw new Error(`the kubelet does not call this node ${this.node}: check --node-name`);
+      }
+      const folders = names.filter((name) => name.startsWith(prefix));
       const logs = folders.flatMap((name) =>
         this.#readPod(join(this.root, name), name.slice(prefix.length), pod, known),
       );
@@ -59,7 +65,7 @@ export class PodLogs {
   }
 
   #prefix(pod: Pod): string {
-    return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node.toLowerCase()}_`;
+    return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node}_`;
   }
 
   #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodLog[] {
@@ -114,7 +120,13 @@ function readRun(file: LogFile, earlier: KnownRun | undefined, ended: boolean, w
   const versionMayFollow = wantsVersion && !run.version && (earlier?.size ?? 0) < END_BYTES;
   if (growing && !versionMayFollow) return run;
   const lines = programLines(readEnds(path, size));
-  return { ...run, readAt: size, ending: endingOf(lines), version: wantsVersion ? etcdVersionIn(lines) : undefined };
+  return {
+    ...run,
+    readAt: size,
+    ending: endingOf(lines),
+    lastLine: lastLineOf(lines),
+    version: wantsVersion ? etcdVersionIn(lines) : undefined,
+  };
 }
 
 function bornAt({ birthtimeMs, mtimeMs }: Stats): number {

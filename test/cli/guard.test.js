@@ -179,6 +179,21 @@ describe.concurrent("guard", () => {
     expect(box.list("resources").filter((name) => !name.startsWith("web-"))).toEqual(["startup-monitor-guard"]);
   });
 
+  test("with --on-failure=report it restores nothing, not even a file that does not parse", async ({ box, expect }) => {
+    await guarded(box, "--on-failure=report");
+    expect([(await edit(box, "kind: [")).code, box.read(FILE)]).toEqual([4, "kind: ["]);
+    expect((await edit(box, commented(box))).code).toBe(0);
+  });
+
+  test("wait answers for a new manifest, and an installer can take a pod over", async ({ box, expect }) => {
+    await guarded(box);
+    box.write("manifests/db.yaml", box.pod({ name: "db", port: await freePort() }));
+    expect((await box.run("wait")).stdout).toBe("db: revision 1 is healthy");
+    fs.rmSync(box.path(FILE));
+    await box.install(box.pod());
+    expect(await box.status("--target-name=web")).toMatchObject({ owner: "installer", revision: 2, lastKnownGood: 1 });
+  });
+
   test("prints its own pod, with its flags", async ({ box, expect }) => {
     const { stdout } = await box.run("guard", "--print-manifest", "--image=localhost/monitor:1", "--only=etcd");
     const [{ image, args, volumeMounts }] = parse(stdout).spec.containers;

@@ -63,6 +63,7 @@ describe.concurrent("install", () => {
       box.pod(),
       ...monitored(box),
       "--metrics-file=/var/lib/metrics/web.prom",
+      "--on-event=/usr/local/bin/hook",
       "--early-fallback=false",
     );
     const { metadata, spec } = box.live(MONITOR);
@@ -73,6 +74,8 @@ describe.concurrent("install", () => {
     expect(spec.containers[0].volumeMounts).toContainEqual(
       expect.objectContaining({ mountPath: "/var/lib/metrics", readOnly: false }),
     );
+
+    expect(spec.volumes.map(({ hostPath }) => hostPath)).toContainEqual({ path: "/usr/local/bin/hook" });
 
     expect((await box.install(box.pod())).stderr).toContain("revision 1 is still on trial");
     await box.install(box.pod(), "--force");

@@ -29,6 +29,7 @@ function runs(containers, uid = "new", startedAt = 1) {
   ]);
   return [{ uid, createdAt: startedAt, containers: Object.fromEntries(entries) }];
 }
+const SOUND = { kind: "trial", revision: 8, changedAt: 0, pod: POD, digest: "8" };
 const RUNNING = runs({ web: [undefined] });
 
 /** Plays one turn each second, changing the facts at the given seconds. Gives each change of phase. */
@@ -36,7 +37,7 @@ function timeline(changes, policy) {
   const given = { ...POLICY, ...policy };
   let facts = {
     journal: { past: [], fallbacks: {} },
-    live: { kind: "trial", revision: 8, changedAt: 0, pod: POD, digest: "8" },
+    live: SOUND,
     wayBack: { number: 7, pod: POD, digest: "7" },
     lastKnownGood: 7,
     logs: [],
@@ -81,6 +82,16 @@ describe("a revision is accepted", () => {
       "32 s Healthy",
     ],
     ["without logs, once the old pod's grace has passed", { 0: { logs: undefined, answer: READY } }, "45 s Healthy"],
+    [
+      "with a sidecar that has complained of passing trouble",
+      { 2: { logs: runs({ web: [undefined], sidecar: [PASSING, PASSING] }), answer: READY } },
+      "12 s Healthy",
+    ],
+    [
+      "with its full time once its manifest is back",
+      { 1: { live: invalid(true) }, 50: { live: SOUND }, 100: { logs: RUNNING, answer: READY } },
+      "110 s Healthy",
+    ],
     ["when it is the pod that was running", { 0: { lastKnownGood: 8, answer: READY } }, "10 s Healthy"],
     [
       "after an init container has got over its trouble",
@@ -115,7 +126,7 @@ describe("a revision fails", () => {
     ],
     [
       "late, when only a sidecar keeps dying",
-      { 2: { logs: runs({ web: [undefined], sidecar: [PASSING, PASSING] }), answer: READY } },
+      { 2: { logs: runs({ web: [undefined], sidecar: [FATAL, FATAL] }), answer: READY } },
       "60 s FallingBack CrashLooping",
     ],
     [
@@ -132,6 +143,11 @@ describe("a revision fails", () => {
       "late, when the old pod started before the clock was set back",
       { 0: { logs: runs({ web: [undefined] }, "old", 9e9), answer: READY } },
       "60 s FallingBack NeverStartedUp",
+    ],
+    [
+      "at the third start, also when it had answered",
+      { 1: { logs: RUNNING, answer: READY }, 5: { logs: runs({ web: [FATAL, FATAL, FATAL] }), answer: REFUSED } },
+      "5 s FallingBack CrashLooping",
     ],
     ["late, with the probe's reason", { 2: { logs: RUNNING, answer: UNREADY } }, "60 s FallingBack NotReady"],
     [

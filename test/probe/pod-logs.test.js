@@ -55,6 +55,13 @@ test("joins partial lines, and reads only the ends of a 1 GiB log", ({ box }) =>
   expect(logs.excerpts(POD, "uid").get("etcd.0.log").length).toBeLessThan(200);
 });
 
+test("logs under another node's name are no evidence either way", ({ box }) => {
+  box.logRun({ name: "etcd", lines: ["serving"] });
+  const problems = [];
+  expect(new PodLogs(box.path("logs"), "host", (problem) => problems.push(problem)).read(POD)).toBeUndefined();
+  expect(problems).toEqual([expect.stringContaining("--node-name")]);
+});
+
 test("remembers a run whose log the kubelet has deleted", ({ box }) => {
   const logs = reader(box);
   const first = box.logRun({ name: "etcd", lines: ["Error: first"] });
