@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isScalar, type Pair, type ParsedNode, type YAMLMap } from "yaml";
-import { decode, firstDocument, readYaml, withoutNulls } from "./yaml.ts";
+import { parseAsGo } from "./go-yaml.ts";
+import { decode, readYaml, withoutNulls } from "./yaml.ts";
 
 /** Sets the text at a path, or with no value removes it, and the map too if that leaves it empty. */
 export interface Edit {
@@ -40,8 +41,9 @@ function assigned(tree: Tree, [key = "", ...rest]: string[], value: string | und
   return child === undefined || emptied ? others : { ...tree, [key]: child };
 }
 
-function splice(text: string, { path, value }: Edit): string {
-  let map = firstDocument(text)?.contents as YAMLMap.Parsed;
+function splice(given: string, { path, value }: Edit): string {
+  const { text, document } = parseAsGo(given);
+  let map = document?.contents as YAMLMap.Parsed;
   let parent: Entry | undefined;
   for (const [depth, key] of path.entries()) {
     const entry = map.items.findLast((item) => isScalar(item.key) && item.key.value === key);

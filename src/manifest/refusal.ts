@@ -17,7 +17,7 @@ export function isDnsName(name: string): boolean {
 
 const label = z.string().check(z.regex(DNS_LABEL, "must be lower-case letters, digits and dashes"));
 const textMap = z.optional(z.record(z.string(), z.string()));
-const textList = z.optional(z.array(z.string()));
+const textList = z.optional(z.array(z.nullable(z.string())));
 const container = z.object({
   name: label,
   image: z.string("must name an image").check(z.minLength(1, "must name an image")),

@@ -1,34 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { type Document, parseAllDocuments, type ScalarTag, type Tags, type YAMLError } from "yaml";
 import { messageOf } from "../monitor/cause.ts";
+import { parseAsGo } from "./go-yaml.ts";
 
 const MAX_DEPTH = 100;
 const TOO_DEEP = `nested deeper than ${MAX_DEPTH} levels`;
 const RUN_OF_OPENINGS = new RegExp(`^[^#\\n"']{0,200}?([[{]\\s*|[-?] +){${MAX_DEPTH + 1}}`, "m");
 const MAX_ALIAS_EXPANSIONS = 10_000;
 const FORBIDDEN_CHARACTER = /(?![\t\n\r\x85])[\p{Cc}\uFFFE\uFFFF]/u;
-
-/** go-yaml's floats. The library's own would take an argument such as `.` or `e5` for a number. */
-const FLOAT: ScalarTag = {
-  tag: "tag:yaml.org,2002:float",
-  default: true,
-  test: /^[-+]?(\.\d+|\d[\d_]*(\.\d*)?)([eE][-+]?\d+)?$/,
-  resolve: (text) => Number(text.replaceAll("_", "")),
-};
-
-/** YAML 1.1 as go-yaml reads it: `0640` is octal and `yes` is true, but dates and `1:30` stay text. */
-function goYamlTags(tags: Tags): Tags {
-  const differs = (tag: Tags[number]): boolean =>
-    typeof tag === "object" && (tag.format === "TIME" || /:(float|timestamp)$/.test(tag.tag));
-  return [...tags.filter((tag) => !differs(tag)), FLOAT];
-}
-
-/** Kubernetes reads the first document of a file, and lets the last of two equal keys win. */
-export function firstDocument(text: string): Document.Parsed | undefined {
-  const options = { version: "1.1", customTags: goYamlTags, uniqueKeys: false, prettyErrors: false } as const;
-  return parseAllDocuments(text, { ...options, logLevel: "silent" })[0];
-}
 
 export function decode(bytes: Buffer): string {
   return legacyHookDecode(bytes);
@@ -52,7 +31,7 @@ function fromJson(text: string): unknown {
     return JSON.parse(text);
   } catch (error) {
     const [, what = "unexpected text", position] = messageOf(error).match(/^([^"]*) JSON at position (\d+)/) ?? [];
-    const offset = position ? Number(position) : (firstDocument(text)?.errors[0]?.pos[0] ?? text.length);
+    const offset = position ? Number(position) : (parseAsGo(text).error?.pos[0] ?? text.length);
     throw problemAt(text, offset, `not valid JSON, which a file that opens with a brace must be: ${what}`);
   }
 }
@@ -62,16 +41,10 @@ function fromYaml(text: string): unknown {
   if (forbidden >= 0) throw problemAt(text, forbidden, "a control character, which YAML does not allow");
   // The parser would take seconds and gigabytes to find this out.
   if (RUN_OF_OPENINGS.test(text)) throw new Error(TOO_DEEP);
-  const document = firstDocument(text);
-  const error = document?.errors.find((candidate) => !goYamlAccepts(candidate));
+  const { text: parsed, document, error } = parseAsGo(text);
   if (error?.code === "RESOURCE_EXHAUSTION") throw new Error(TOO_DEEP);
-  if (error) throw problemAt(text, error.pos[0], error.message.replace(/: ".*/s, ""));
+  if (error) throw problemAt(parsed, error.pos[0], error.message.replace(/: ".*/s, ""));
   return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
-}
-
-/** To refuse what the kubelet runs would roll back a healthy revision. */
-function goYamlAccepts({ message }: YAMLError): boolean {
-  return message.startsWith("Comments must be separated") || message === "Invalid escape sequence \\'";
 }
 
 function problemAt(text: string, offset: number, what: string): Error {

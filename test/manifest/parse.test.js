@@ -24,6 +24,15 @@ describe("parseManifest", () => {
       expect(read(json).digest).toBe(digest);
   });
 
+  test("takes tabs and loose indentation where go-yaml does", () => {
+    const text = CLEAN.replace("two lines,", "two lines,\n        \ttabbed").replace(
+      "value: . }",
+      'value: "a\nb" }\t# why',
+    );
+    const { env } = read(text).pod.spec.containers[0];
+    expect([env[0].value, env[4].value]).toEqual([expect.stringContaining("\n\ttabbed\n"), "a b"]);
+  });
+
   const bomb = [..."abcdefghi"]
     .map((key, index, keys) => `${key}: &${key} [${Array(9).fill(index ? `*${keys[index - 1]}` : "x")}]`)
     .join("\n");
@@ -31,6 +40,10 @@ describe("parseManifest", () => {
   test.for([
     ["only a comment", "# nothing\n", "the file is empty"],
     ["a tab", CLEAN.replace("  hostNetwork", "\thostNetwork"), "line 9: Tabs"],
+    ["a tab before a comment", CLEAN.replace("  hostNetwork", "\t# why\n  hostNetwork"), "line 9: Tabs"],
+    ["a tab on an empty line", CLEAN.replace("  hostNetwork", "\t\n  hostNetwork"), "line 9: Tabs"],
+    ["a tab after a dash", CLEAN.replace("- { name: DOT", "-\t{ name: DOT"), "line 30: Tabs"],
+    ["a quote that is never closed", CLEAN.replace("name: main", 'name: "main'), "line 15: Missing closing"],
     ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), "line 1: not UTF-8"],
     ["the zeros that a power cut leaves", `${CLEAN}\0\0`, "a control character"],
     ["JSON that is cut off", '{"kind":\n"Pod", "token": "s3cret', "line 2: not valid JSON"],

@@ -53,6 +53,8 @@ export const SAVED_AS = {
   "trailing-separator": (text) => `${text}---\n`,
   "no-last-newline": (text) => text.trimEnd(),
   "blank-lines": (text) => `\n\n${text}\n  \n`,
+  "old-mac": (text) => text.replaceAll("\n", "\r"),
+  "loose-brackets": (text) => text.replace(/items: \[(.*)\]/, "items: [\n      $1\n]").replace("tier: ", "\ntier: "),
   indented: (text) => text.replace(/^(?=.)/gm, "  "),
 };
 
