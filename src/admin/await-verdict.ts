@@ -47,15 +47,9 @@ export async function awaitVerdict(
 
 function verdictOf(view: View): Verdict | undefined {
   if (view.pending) return undefined;
-  // Guard may have undone a later edit while an earlier one was on trial.
-  const [latest] = view.trials;
-  if (view.owner === "guard" && latest?.phase === "FellBack" && latest.revision > (view.revision ?? latest.revision)) {
-    return {
-      outcome: "fellBack",
-      view: { ...view, secondsLeft: undefined, ...latest, lastKnownGood: view.lastKnownGood },
-    };
-  }
-  if (view.phase === "Healthy") return { outcome: "healthy", view };
+  if (view.undone) return { outcome: "fellBack", view: { ...view, secondsLeft: undefined, ...view.undone } };
+  // The pod that answers is the other file's.
+  if (view.phase === "Healthy") return { outcome: view.shadowedBy ? "failed" : "healthy", view };
   if (view.phase === "FellBack") return { outcome: "fellBack", view };
   return view.phase === "Failed" ? { outcome: "failed", view } : undefined;
 }

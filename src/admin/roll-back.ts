@@ -1,5 +1,7 @@
+import { removeDurably } from "../fs/atomic.ts";
 import { now } from "../fs/clock.ts";
 import type { DiskTarget } from "../fs/disk-target.ts";
+import { monitoredRevision } from "../fs/installed-target.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { readRevision, type StoredRevision } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
@@ -12,12 +14,12 @@ import type { Pod } from "../monitor/pod.ts";
 import type { Senses } from "../monitor/ports.ts";
 import { isAtRest, MANUAL, type Trial } from "../monitor/trial.ts";
 import { harmOf, UNSAFE } from "../monitor/unsafe.ts";
+import { watcherOf } from "./survey.ts";
 
 export interface RollbackOrder {
   to?: number;
   force: boolean;
-  /** A watcher is running, and will see the fallback through. */
-  watched: boolean;
+
   logs: Senses["logs"];
 }
 
@@ -31,7 +33,7 @@ interface Leaving {
 }
 
 /** Falls back now, by the same steps and records as the monitor. Call it under the lock. */
-export function rollBack(target: DiskTarget, order: RollbackOrder): { from: number; to: number } {
+export async function rollBack(target: DiskTarget, order: RollbackOrder): Promise<{ from: number; to: number }> {
   const disk = target.read();
   const leaving = leavingOf(target, disk);
   const { pod, trial: recorded } = leaving;
@@ -39,7 +41,8 @@ export function rollBack(target: DiskTarget, order: RollbackOrder): { from: numb
   const logs = pod && recorded && order.logs(pod);
   const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs, now()), logs) : "unknown";
   const wasReady = !recorded || recorded.wasReady || disk.live.kind === "fallback";
-  const harm = harmOf({ name: target.layout.name, from: pod, to: older, wasReady, evidence });
+  const from = pod ?? (recorded?.digest && disk.judged ? disk.judged : undefined);
+  const harm = harmOf({ name: target.layout.name, from, to: older, wasReady, evidence });
   const state = recorded?.state;
   const judgedUnsafe = state?.kind === "stranded" && state.cause.reason === UNSAFE ? state.cause.message : undefined;
   if (!order.force && harm)
@@ -64,7 +67,13 @@ export function rollBack(target: DiskTarget, order: RollbackOrder): { from: numb
   }
   target.apply({ kind: "swap", revision, ...fallback });
   target.apply({ kind: "mark-good", revision: older.number });
-  if (!order.watched) target.save(withCurrent(journal, { ...trial, digest, state: { kind: "returned", ...fallback } }));
+  // The monitor of any other revision would wait for ever.
+  if ((monitoredRevision(target.layout) ?? revision) !== revision) removeDurably(target.layout.monitorManifest);
+  if ((await watcherOf(target, revision)).watcher !== "running") {
+    target.save(
+      withCurrent(journal, { ...trial, digest, changed: now().wall, state: { kind: "returned", ...fallback } }),
+    );
+  }
   return { from: revision, to: older.number };
 }
 

@@ -28,6 +28,8 @@ export interface View extends Omit<Status, "phase" | "revision"> {
   paused?: string;
   /** The disk holds a change that the phase does not cover yet. */
   pending: boolean;
+  /** The latest edit, where guard undid it while an earlier one was being judged. */
+  undone?: Status;
   manifest: string;
   shadowedBy?: string;
   keptLogs?: string;
@@ -51,6 +53,7 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
   const pending = guarded
     ? file.kind !== "missing" && !trial && !target.seen()?.bytes.equals(file.bytes)
     : monitored !== undefined && monitored !== trial?.revision;
+  const interruption = journal.past.find(({ id, changed }) => trial && id > trial.id && changed + 1 >= file.changedAt);
   const logs = trial && keptLogsFolder(layout, trial.id);
   return {
     ...subject,
@@ -59,6 +62,7 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
     ...watching,
     // The link follows the record by a moment.
     pending: pending || (trial?.state.kind === "accepted" && lastKnownGood !== trial.revision),
+    undone: interruption && statusOf(interruption, { ...subject, lastKnownGood }),
     manifest: livePath,
     shadowedBy: file.kind === "sound" ? shadowOf(livePath, file.pod) : undefined,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
@@ -68,7 +72,8 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
   };
 }
 
-export async function watcherOf(target: DiskTarget): Promise<Pick<View, "watcher" | "paused">> {
+/** Who judges the target now; for an installed one, who judges `revision` or else the live one. */
+export async function watcherOf(target: DiskTarget, revision?: number): Promise<Pick<View, "watcher" | "paused">> {
   const { layout } = target;
   if (target instanceof GuardedTarget) {
     const paused = whyAside(layout.folders);
@@ -76,9 +81,12 @@ export async function watcherOf(target: DiskTarget): Promise<Pick<View, "watcher
     return { watcher: running ? (paused ? "paused" : "running") : "none", paused };
   }
   const { live } = target.read();
+  const judged = revision ?? (live.kind === "foreign" ? undefined : live.revision);
   const monitored = monitoredRevision(layout);
-  const revision = monitored ?? (live.kind === "foreign" ? undefined : live.revision);
-  if (revision !== undefined && (await isOccupied(layout.revisionFolder(revision)))) return { watcher: "running" };
+  // A monitor for another revision means an installer at work, or one that was killed.
+  if (monitored !== undefined && monitored !== judged)
+    return { watcher: (await isOccupied(layout.lock)) ? "starting" : "none" };
+  if (judged !== undefined && (await isOccupied(layout.revisionFolder(judged)))) return { watcher: "running" };
   return { watcher: monitored === undefined ? "none" : "starting" };
 }
 
@@ -95,6 +103,8 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const phase = monitored === revision ? "Trial" : "Untried";
   if (live.kind === "invalid") return { phase, revision, ...common, ...cause(INVALID, live.problem) };
   const accepted =
-    !journal.current && lastKnownGood === revision && readRevision(target.layout, revision)?.digest === live.digest;
+    allTrials(journal).length === 0 &&
+    lastKnownGood === revision &&
+    readRevision(target.layout, revision)?.digest === live.digest;
   return { phase: phase === "Untried" && accepted ? "Healthy" : phase, revision, ...common };
 }

@@ -6,7 +6,8 @@ import { layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
 import { carryOut } from "../install/carry-out.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
-import { type Order, type Plan, planInstall, renderPod, substituted } from "../install/plan.ts";
+import { type Order, type Plan, planInstall } from "../install/plan.ts";
+import { renderPod, substituted } from "../install/render.ts";
 import { readTree } from "../install/supporting-files.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
 import { messageOf } from "../monitor/cause.ts";
@@ -71,7 +72,8 @@ async function run(args: Args): Promise<number> {
     const plan = planInstall(order);
     const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
     const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
-    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false })) return plan;
+    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, say: print }))
+      return plan;
     await undoHold?.();
     return undefined;
   });
@@ -79,9 +81,9 @@ async function run(args: Args): Promise<number> {
     warn(`the monitor did not start, so the live manifest is unchanged: is ${args.get(flags.image)} on the node?`);
     return EXIT.unjudged;
   }
-  if (installed.inherited) print(`stored the manifest that was there as revision ${installed.inherited.revision}`);
+
   print(`installed revision ${installed.revision} of ${layout.name}, ${monitored ? "with" : "without"} the monitor`);
-  return args.get(waitFlag) ? waitFor(args, layout.name) : 0;
+  return args.get(waitFlag) ? waitFor(args, [layout.name]) : 0;
 }
 
 function orderOf(args: Args): Order {

@@ -27,7 +27,7 @@ export const resume: Command = {
   flags: flags.PLACE_FLAGS,
   async run(args) {
     const folders = flags.existingFolders(args);
-    records.resume(folders);
+    await records.resume(folders);
     print(`guard is ${records.whyAside(folders) ?? "no longer paused"}`);
     return 0;
   },

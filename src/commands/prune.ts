@@ -16,8 +16,8 @@ export const prune: Command = {
   async run(args) {
     const keep = args.need(keepFlag);
     for (const target of chosenTargets(args)) {
-      const { layout, livePath } = target;
-      const removed = await withLock(layout.lock, () => pruneRevisions(layout, livePath, target.read().journal, keep));
+      const { layout } = target;
+      const removed = await withLock(layout.lock, () => pruneRevisions(target, keep));
       print(`${layout.name}: ${removed.length > 0 ? `removed revisions ${removed.join(", ")}` : "nothing to remove"}`);
     }
     return 0;

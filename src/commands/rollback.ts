@@ -1,5 +1,5 @@
 import { rollBack } from "../admin/roll-back.ts";
-import { watcherOf } from "../admin/survey.ts";
+
 import type { DiskTarget } from "../fs/disk-target.ts";
 import { withLock } from "../fs/lock.ts";
 import { PodLogs } from "../probe/pod-logs.ts";
@@ -28,17 +28,9 @@ export const rollback: Command = {
         "nothing is installed or guarded on this node",
       );
     const { layout } = choose();
-    const { from, to } = await withLock(layout.lock, async () => {
-      // Opened anew, since an installer may have held the lock.
-      const target = choose();
-      const watched = (await watcherOf(target)).watcher === "running";
-      return rollBack(target, {
-        to: args.get(toFlag),
-        force: args.get(flags.force) ?? false,
-        watched,
-        logs: (pod) => logs.read(pod),
-      });
-    });
+    const order = { to: args.get(toFlag), force: args.get(flags.force) ?? false, logs: logs.read.bind(logs) };
+    // Opened anew under the lock, since an installer may have held it.
+    const { from, to } = await withLock(layout.lock, () => rollBack(choose(), order));
     print(`${layout.name}: rolled back from revision ${from} to revision ${to}`);
     return 0;
   },

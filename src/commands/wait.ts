@@ -1,6 +1,7 @@
 import { awaitVerdict, EXIT, type Verdict } from "../admin/await-verdict.ts";
+import { awaitedTargets, untilGuardHasLooked } from "../admin/awaited.ts";
 import { survey, type View } from "../admin/survey.ts";
-import { lastChanged, openTarget, targetNames, untilGuardHasLooked } from "../admin/targets.ts";
+import { openTarget, targetNames } from "../admin/targets.ts";
 import { headline } from "../monitor/narrator.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
@@ -9,7 +10,7 @@ import { print, printJson, showProgress } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
 export const waitTimeout = flag("timeout", "Stop waiting after so long (never)", positiveDuration);
-const nameFlag = { ...flags.targetName, help: "The static pod (the one whose manifest changed last)" };
+const nameFlag = { ...flags.targetName, help: "The static pod (the one changed last, and any on trial)" };
 
 export const wait: Command = {
   name: "wait",
@@ -19,29 +20,32 @@ export const wait: Command = {
   async run(args) {
     const folders = flags.existingFolders(args);
     await untilGuardHasLooked(folders);
-    const known = targetNames(folders);
-    const name = args.get(nameFlag) ?? lastChanged(folders);
-    if (name !== undefined && known.includes(name)) return waitFor(args, name);
-    print(`nothing is judging it: ${name ? `${name} is not` : "no pod is"} installed or guarded on this node`);
+    const named = args.get(nameFlag);
+    const names = named ? targetNames(folders).filter((name) => name === named) : await awaitedTargets(folders);
+    if (names.length > 0) return waitFor(args, names);
+    print(`nothing is judging it: ${named ?? "the latest manifest"} is neither installed nor guarded on this node`);
     return EXIT.unjudged;
   },
 };
 
-export async function waitFor(args: Args, name: string): Promise<number> {
+/** Waits for all of them, and gives the exit code of the first that is not healthy. */
+export async function waitFor(args: Args, names: string[]): Promise<number> {
   const folders = flags.foldersOf(args);
   const json = args.get(flags.output) === "json";
-  const look = (): Promise<View> => survey(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args));
-  const verdict = await awaitVerdict(look, args.get(waitTimeout), (view) => {
-    const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
-    if (!json) showProgress(`${name}: ${standing(view)}${left}`);
-  });
-  if (json) {
-    printJson(verdict.view);
-  } else {
-    showProgress("");
-    print(`${name}: ${closingLine(verdict)}`);
-  }
-  return EXIT[verdict.outcome];
+  const verdicts = await Promise.all(
+    names.map((name) => {
+      const look = (): Promise<View> => survey(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args));
+      return awaitVerdict(look, args.get(waitTimeout), (view) => {
+        const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
+        if (!json) showProgress(`${name}: ${standing(view)}${left}`);
+      });
+    }),
+  );
+  const decisive = verdicts.find(({ outcome }) => outcome !== "healthy") ?? verdicts[0];
+  if (!json) showProgress("");
+  if (json && decisive) printJson(decisive.view);
+  else for (const verdict of verdicts) print(`${verdict.view.name}: ${closingLine(verdict)}`);
+  return EXIT[decisive?.outcome ?? "unjudged"];
 }
 
 function standing(view: View): string {
@@ -53,5 +57,7 @@ function standing(view: View): string {
 function closingLine({ outcome, view, why }: Verdict): string {
   if (outcome === "unjudged") return `nothing is judging it: ${why}`;
   if (outcome === "timedOut") return `no verdict within --timeout: ${standing(view)}`;
+  if (view.phase === "Healthy" && view.shadowedBy)
+    return `the kubelet runs ${view.shadowedBy} instead: move it out of the folder`;
   return view.message ? `${standing(view)}: ${view.message}` : standing(view);
 }

@@ -7,7 +7,7 @@ import { cachedByStamp, namesIn, readRange, stampOf, unlessAbsent } from "./file
 interface Place {
   path: string;
   isLink: boolean;
-  /** The ctime of the name itself: of the link, where it is one. */
+  /** The ctime; for a symlink, the later of its own and its file's. */
   changedAt: number;
   stamp: string;
 }
@@ -24,7 +24,8 @@ export function readManifest(path: string): ManifestFile {
   const own = unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false }));
   const isLink = own?.isSymbolicLink() ?? false;
   const stats = isLink ? unlessAbsent(() => fs.statSync(path)) : own;
-  const place = { path, isLink, changedAt: own?.ctimeMs ?? Date.now(), stamp: `${stampOf(own)} ${stampOf(stats)}` };
+  const changedAt = Math.max(own?.ctimeMs ?? Date.now(), stats?.ctimeMs ?? 0);
+  const place = { path, isLink, changedAt, stamp: `${stampOf(own)} ${stampOf(stats)}` };
   const parsed = stats?.isFile() ? unlessAbsent(() => parseFile(path, stats)) : undefined;
   return parsed && stats ? { ...parsed, ...place, mode: stats.mode & 0o7777 } : { kind: "missing", ...place };
 }

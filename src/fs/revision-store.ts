@@ -5,11 +5,12 @@ import { allTrials, type Journal } from "../monitor/journal.ts";
 import { revisionLabel } from "../monitor/pod.ts";
 import { isAtRest, isFallback, liveRevision, type Trial } from "../monitor/trial.ts";
 import { ensureFolder, flush, hiddenSibling, makeFolderAtomically, PRIVATE_FILE, writeFlushed } from "./atomic.ts";
+import type { DiskTarget } from "./disk-target.ts";
 import { monitoredRevision } from "./installed-target.ts";
 import type { Layout } from "./layout.ts";
 import { soundManifest } from "./manifests.ts";
 import { readRecord, writeRecord } from "./record-file.ts";
-import { lastKnownGood, linkedRevision, revisionNumbers } from "./revisions.ts";
+import { linkedRevision, revisionNumbers } from "./revisions.ts";
 
 /** A supporting file of a revision, or with no contents a folder. A folder comes before what is in it. */
 export interface Entry {
@@ -44,29 +45,31 @@ export function storeRevision(layout: Layout, revision: number, manifest: Buffer
   });
 }
 
+/** Renamed first, so that a kill leaves no revision with half its files. */
+export function removeRevision(layout: Layout, revision: number): void {
+  const hidden = hiddenSibling(join(layout.folders.resources, layout.name), "removed");
+  fs.rmSync(hidden, { recursive: true, force: true });
+  fs.renameSync(layout.revisionFolder(revision), hidden);
+  fs.rmSync(hidden, { recursive: true });
+}
+
 /** Removes all but the newest revisions and those in use, and gives their numbers. Call it under the lock. */
-export function pruneRevisions(layout: Layout, livePath: string, journal: Journal, keep: number): number[] {
+export function pruneRevisions(target: DiskTarget, keep: number): number[] {
+  const { layout, livePath } = target;
+  const { journal, lastKnownGood, wayBack } = target.read();
   const live = soundManifest(livePath);
+  const monitored = monitoredRevision(layout);
+  const undecided = monitored !== undefined || (journal.current && !isAtRest(journal.current.state));
   const inUse = [
-    lastKnownGood(layout),
-    linkedRevision(layout, livePath),
-    live && revisionLabel(live.pod),
-    monitoredRevision(layout),
+    ...[lastKnownGood, monitored, linkedRevision(layout, livePath), live && revisionLabel(live.pod)],
+    undecided ? wayBack?.number : undefined,
     ...(journal.current ? revisionsNeededBy(journal.current) : []),
   ];
-  const numbers = revisionNumbers(layout);
-  // Until a revision has been accepted, the one before the live one is the way back.
-  const onTrial = monitoredRevision(layout);
-  if (onTrial !== undefined && inUse[0] === undefined) inUse.push(numbers.find((number) => number < onTrial));
-  const doomed = numbers.slice(keep).filter((number) => !inUse.includes(number));
+  const doomed = revisionNumbers(layout)
+    .slice(keep)
+    .filter((number) => !inUse.includes(number));
   if ((doomed[0] ?? -1) > prunedUpTo(layout)) writeRecord(layout.pruneMark, { upTo: doomed[0] });
-  const hidden = hiddenSibling(join(layout.folders.resources, layout.name), "pruned");
-  for (const number of doomed) {
-    // Renamed first, so that a kill leaves no revision with half its files.
-    fs.rmSync(hidden, { recursive: true, force: true });
-    fs.renameSync(layout.revisionFolder(number), hidden);
-  }
-  fs.rmSync(hidden, { recursive: true, force: true });
+  for (const number of doomed) removeRevision(layout, number);
   return doomed.toReversed();
 }
 

@@ -2,19 +2,18 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { ensureFolder, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { DiskTarget, type Surroundings, type Swap } from "../fs/disk-target.ts";
-import { namesIn, unlessAbsent } from "../fs/files.ts";
+import { unlessAbsent } from "../fs/files.ts";
 import type { Layout } from "../fs/layout.ts";
 import { type ManifestFile, readManifest, type SoundFile, soundManifest } from "../fs/manifests.ts";
+import { keepOverwritten } from "../fs/overwritten.ts";
 import { nextRevision, storeRevision } from "../fs/revision-store.ts";
 import { lastKnownGood, readRevision, type StoredRevision, wayBackFrom } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
 import type { Live } from "../monitor/facts.ts";
-import { allTrials, type Journal } from "../monitor/journal.ts";
-import { type Fallback, isFallback, isSwapped } from "../monitor/trial.ts";
+import { allTrials, hasFailed, type Journal } from "../monitor/journal.ts";
+import { type Fallback, isFallback, isSwapped, type Trial } from "../monitor/trial.ts";
 import type { GuardRecord } from "./records.ts";
-
-const OVERWRITTEN_KEPT = 20;
 
 /** A manifest that people edit. It has no revision label, so the record and its contents say which revision it is. */
 export class GuardedTarget extends DiskTarget {
@@ -41,18 +40,21 @@ export class GuardedTarget extends DiskTarget {
       return left ? { kind: "invalid", revision, changedAt, problem: file.problem, missing: false } : unread;
     }
     const { pod, digest } = file;
-    if (isFallback(state) && this.#isFallback(file, revision, state)) {
+    if (isFallback(state) && this.#isFallback(file, current, state)) {
       return { kind: "fallback", revision, changedAt, pod, to: state.to, cause: state.cause, ...progressOf(pod) };
     }
     const undone = isSwapped(state) || (isFallback(state) && state.verbatim);
     return digest === current.digest && !undone ? { kind: "trial", revision, changedAt, pod, digest } : unread;
   }
 
-  #isFallback({ pod, digest }: SoundFile, revision: number, { to, verbatim }: Fallback): boolean {
+  #isFallback({ pod, digest, changedAt }: SoundFile, trial: Trial, { to, verbatim }: Fallback): boolean {
     if (progressOf(pod).rescueStage) return true;
     if (digest !== readRevision(this.layout, to)?.digest) return false;
     const marked = fallbackNote(pod)?.forRevision;
-    if (!verbatim) return marked === revision || !this.record.annotate;
+    if (marked === trial.revision) return true;
+    // Without a mark, the same contents saved again are the user's own once more, and end the fallback.
+    if (trial.state.kind === "returned" && changedAt > trial.changed + 1) return false;
+    if (!verbatim) return !this.record.annotate;
     const seen = this.seen();
     return seen !== undefined && marked === fallbackNote(seen.pod)?.forRevision;
   }
@@ -66,7 +68,14 @@ export class GuardedTarget extends DiskTarget {
     // An edit that comes before the manifest that guard found has been accepted still has a way back.
     const cutShort = latest?.state.kind === "trying" && latest.revision > (lastKnownGood(this.layout) ?? -1);
     const adopted = cutShort ? readRevision(this.layout, latest.revision) : undefined;
-    return adopted ?? wayBackFrom(this.layout, revision, (older) => worked.some((trial) => trial.revision === older));
+    return (
+      adopted ??
+      wayBackFrom(
+        this.layout,
+        revision,
+        (older) => !hasFailed(journal, older) && worked.some((trial) => trial.revision === older),
+      )
+    );
   }
 
   protected installation(): undefined {
@@ -91,11 +100,7 @@ export class GuardedTarget extends DiskTarget {
     const displaced = readManifest(this.#aside);
     if (displaced.kind === "missing") return;
     if (!this.#judged?.equals(displaced.bytes)) {
-      const folder = this.layout.overwritten;
-      const path = join(folder, `${new Date().toISOString().replaceAll(":", "")}.yaml`);
-      ensureFolder(folder);
-      writeAtomically(path, displaced.bytes, PRIVATE_FILE);
-      for (const old of namesIn(folder).toSorted().slice(0, -OVERWRITTEN_KEPT)) fs.rmSync(join(folder, old));
+      const path = keepOverwritten(this.layout, displaced.bytes);
       this.surroundings.warn(
         "displaced",
         `an edit of ${this.record.file} was saved as it was restored; it is in ${path}`,

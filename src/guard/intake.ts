@@ -3,13 +3,14 @@ import { now } from "../fs/clock.ts";
 import { type PresentFile, readManifest, type SoundFile } from "../fs/manifests.ts";
 import { pruneRevisions } from "../fs/revision-store.ts";
 import { readRevision, revisionNumbers } from "../fs/revisions.ts";
+import { fallbackNote } from "../manifest/annotations.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { digestOf } from "../manifest/parse.ts";
 import type { Cause } from "../monitor/cause.ts";
 import { deadlineIn } from "../monitor/deadline.ts";
 import type { Disk, Policy } from "../monitor/facts.ts";
 import { newTrial } from "../monitor/follow.ts";
-import { type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
+import { allTrials, type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Log } from "../monitor/ports.ts";
 import { isAtRest, liveRevision, type Trial } from "../monitor/trial.ts";
@@ -24,6 +25,8 @@ export interface IntakeParts {
   policy: Policy;
   canProbe(pod: Pod): boolean;
   log: Log;
+  /** Hears of a trial that began and ended here, which the core never sees. */
+  announce(trial: Trial): void;
 }
 
 /** Guard is an installer whose input is an edit. This is its `install`: each method runs under the lock. */
@@ -33,8 +36,8 @@ export class Intake {
   /** Accounts for a live manifest that differs from the one last seen. */
   take(file: PresentFile, disk: Disk): void {
     const { target, canProbe, policy } = this.parts;
-    const before = target.seen();
     const { live, journal } = disk;
+    const before = target.seen() ?? readRevision(target.layout, disk.lastKnownGood);
     if (file.kind === "sound") {
       if (live.kind === "fallback" && live.rescueStage) return;
       const sameUnprobed = !canProbe(file.pod) && file.digest === before?.digest;
@@ -44,6 +47,7 @@ export class Intake {
         return;
       }
     }
+    if (file.kind === "sound" && this.#recoverFallback(file, disk)) return;
     const treatment = triage({
       name: target.record.file,
       edit: file,
@@ -63,7 +67,7 @@ export class Intake {
     } else {
       this.#undo(file, before, journal, treatment.cause);
     }
-    pruneRevisions(target.layout, target.livePath, target.read().journal, REVISIONS_KEPT);
+    pruneRevisions(target, REVISIONS_KEPT);
   }
 
   /** Time for which nobody was judging does not count against a revision. */
@@ -72,6 +76,17 @@ export class Intake {
     if (current?.state.kind !== "trying") return;
     const state = { ...current.state, deadline: deadlineIn(this.parts.policy.timeoutMs, now()) };
     this.parts.target.save(withCurrent(journal, { ...current, state }));
+  }
+
+  /** The disk outranks the record: with the record lost, a file that is marked as a fallback is one. */
+  #recoverFallback(file: SoundFile, { journal, lastKnownGood }: Disk): boolean {
+    const { target } = this.parts;
+    const note = allTrials(journal).length === 0 ? fallbackNote(file.pod) : undefined;
+    const good = readRevision(target.layout, lastKnownGood);
+    if (!note || good?.digest !== file.digest) return false;
+    const state = { kind: "returned", to: good.number, cause: note.cause } as const;
+    target.save(withCurrent(journal, { ...newTrial({ journal }, note.forRevision, now()), state }));
+    return true;
   }
 
   /** A change of comments needs no trial, and a later fallback must not lose it. */
@@ -106,7 +121,9 @@ export class Intake {
       origin: { since: rewritten ? readManifest(target.livePath).changedAt : file.changedAt, trusted: runsOn },
       state: { kind: "trying", deadline: deadlineIn(policy.timeoutMs, instant) },
     };
-    target.save(canProbe(file.pod) ? withCurrent(journal, trial) : withoutCurrent(journal));
+    // An edit that has lost its probes, as one that is cut short does, can still be seen to crash.
+    const judged = canProbe(file.pod) || (!adopted && before !== undefined && canProbe(before.pod));
+    target.save(judged ? withCurrent(journal, trial) : withoutCurrent(journal));
     target.markSeen(rewritten ? bytes : file.bytes);
     removeDurably(target.layout.retryMark);
 
@@ -119,8 +136,8 @@ export class Intake {
   /** Puts the old file back byte for byte, so that its pod may never notice. */
   #undo(file: PresentFile, before: SoundFile | undefined, journal: Journal, why: Cause): void {
     const { target, log } = this.parts;
-    const to = before && this.#revisionOf(before, journal);
-    if (!before || to === undefined) throw new Error(`${why.message}; there is no earlier copy to restore`);
+    if (!before) throw new Error(`${why.message}; there is no earlier copy to restore`);
+    const to = this.#revisionOf(before, journal) ?? target.storeEdit(before.bytes, journal);
     const revision = target.storeEdit(file.bytes, journal);
     const trial = {
       ...newTrial({ journal }, revision, now()),
@@ -129,12 +146,13 @@ export class Intake {
     const fallback = { to, cause: why, verbatim: true };
     const { current } = journal;
     const interrupts = current && !isAtRest(current.state) && !("verbatim" in current.state && current.state.verbatim);
-    target.save(
-      interrupts
-        ? withPast(journal, { ...trial, state: { kind: "returned", ...fallback } })
-        : withCurrent(journal, { ...trial, state: { kind: "swapping", ...fallback } }),
-    );
+    if (!interrupts) target.save(withCurrent(journal, { ...trial, state: { kind: "swapping", ...fallback } }));
     target.replaceLive(before.bytes);
+    if (interrupts) {
+      const undone: Trial = { ...trial, changed: now().wall, state: { kind: "returned", ...fallback } };
+      target.save(withPast(journal, undone));
+      this.parts.announce(undone);
+    }
     const path = target.layout.revisionManifest(revision);
     log.warn({ revision, path, ...why }, `restored ${target.record.file}; the rejected edit is kept in ${path}`);
   }

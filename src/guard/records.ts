@@ -1,14 +1,18 @@
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
 import { removeDurably } from "../fs/atomic.ts";
 import { namesIn } from "../fs/files.ts";
 import { type Folders, guardLayout, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
+import { isOccupied } from "../fs/lock.ts";
 import { readRecord, writeRecord } from "../fs/record-file.ts";
 import { timestamp } from "../monitor/status.ts";
 
 /** kubeadm waits five minutes for a component, and touches its folder between them. An older one is a leftover. */
 const UPGRADE_QUIET_MS = 10 * 60_000;
+
+const RESUME_MS = 5000;
 
 const guardRecord = z.object({
   /** Its name in the manifests folder. */
@@ -38,8 +42,13 @@ export function pause(folders: Folders, until: number | undefined): void {
   writeRecord(guardLayout(folders).pause, { until });
 }
 
-export function resume(folders: Folders): void {
-  removeDurably(guardLayout(folders).pause);
+/** Returns once a running guard has adopted what it finds, so that the very next edit is guarded. */
+export async function resume(folders: Folders): Promise<void> {
+  const { own, pause: mark } = guardLayout(folders);
+  removeDurably(mark);
+  const deadline = performance.now() + RESUME_MS;
+  const isBehind = (): boolean => !whyAside(folders) && guardedTargets(folders).some(({ record }) => record.stoodAside);
+  while (isBehind() && performance.now() < deadline && (await isOccupied(own))) await sleep(100);
 }
 
 /** Why guard stands aside now, if it does. */

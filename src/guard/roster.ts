@@ -6,10 +6,10 @@ import { isDnsName } from "../manifest/refusal.ts";
 import { fullName, namespaceOf, revisionLabel } from "../monitor/pod.ts";
 import type { GuardRecord } from "./records.ts";
 
-export const GUARD_POD = "startup-monitor-guard";
+const GUARD_POD = "startup-monitor-guard";
 /** `sed -i` and editors make short-lived files beside the one that they save. */
 const PASSING_FILE_MS = 200;
-const MANIFEST_NAME = /\.(yaml|yml|json)$/;
+export const MANIFEST_NAME = /\.(yaml|yml|json)$/;
 
 export type Post = Pick<GuardRecord, "file" | "pod">;
 
@@ -50,9 +50,7 @@ export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
     const pod = fullName(manifest.pod);
     const twin = [...posts].find(([, post]) => (podIn(post.file) ?? post.pod) === pod);
     const original = twin?.[1].file ?? owned.find((other) => podIn(other) === pod);
-    const renamed =
-      twin && MANIFEST_NAME.test(file) && !(names.includes(twin[1].file) && MANIFEST_NAME.test(twin[1].file));
-    if (renamed) {
+    if (twin && succeeds(file, twin[1].file, name, names)) {
       posts.set(twin[0], { file, pod });
     } else if (original) {
       warnings.set(
@@ -69,6 +67,13 @@ export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
     }
   }
   return { posts, warnings };
+}
+
+/** Whether a file is the manifest under a new name, or back under its own, and not a copy of the guarded one. */
+function succeeds(file: string, guarded: string, pod: string, present: string[]): boolean {
+  const isNamedForPod = (name: string): boolean => name.replace(MANIFEST_NAME, "") === pod;
+  if (!MANIFEST_NAME.test(file)) return false;
+  return !present.includes(guarded) || !MANIFEST_NAME.test(guarded) || (isNamedForPod(file) && !isNamedForPod(guarded));
 }
 
 function isInstallers(folders: Folders, file: string, manifest: SoundFile | undefined): boolean {

@@ -7,6 +7,7 @@ import { Loop } from "../monitor/loop.ts";
 import type { Narrator } from "../monitor/narrator.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Log, Senses } from "../monitor/ports.ts";
+import { statusOf } from "../monitor/status.ts";
 import { isAtRest, isFallback, type Trial } from "../monitor/trial.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { Intake } from "./intake.ts";
@@ -44,7 +45,7 @@ export class Sentry {
     const isHeld = ({ state }: Trial): boolean =>
       parts.lacksDependency() || (isAtRest(state) && now().ms < this.#restartingUntil);
     this.#loop = new Loop({ ...parts, isHeld });
-    this.#intake = new Intake(parts);
+    this.#intake = new Intake({ ...parts, announce: (trial) => this.#announce(trial) });
   }
 
   /** Returns how long to sleep. It never rejects. */
@@ -62,6 +63,9 @@ export class Sentry {
   #standAside(): number {
     this.#interrupted = true;
     this.#recordStoodAside(true);
+    // Reporters hear the state at each start, also one during a pause.
+    const { current } = this.parts.target.read().journal;
+    if (current) this.#announce(current);
     return IDLE_MS;
   }
 
@@ -129,6 +133,13 @@ export class Sentry {
       written = true;
     });
     return written;
+  }
+
+  #announce(trial: Trial): void {
+    const { target, narrator, node } = this.parts;
+    const { journal, lastKnownGood } = target.read();
+    const status = statusOf(trial, { name: target.layout.name, node, lastKnownGood });
+    narrator.tell(trial, { status, pod: target.seen()?.pod, fallbacks: journal.fallbacks });
   }
 
   #recordStoodAside(stoodAside: boolean): void {

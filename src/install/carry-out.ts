@@ -2,7 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { linkAtomically, PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
-import { storeRevision } from "../fs/revision-store.ts";
+import { keepOverwritten } from "../fs/overwritten.ts";
+import { removeRevision, storeRevision } from "../fs/revision-store.ts";
+import { markGood } from "../fs/revisions.ts";
+import { StateFile } from "../fs/state-file.ts";
+import { withoutCurrent } from "../monitor/journal.ts";
 import type { Plan } from "./plan.ts";
 
 export interface Manner {
@@ -11,15 +15,19 @@ export interface Manner {
   awaitMonitorMs?: number;
   /** A regular file in place of a symlink. */
   copy: boolean;
+  say(what: string): void;
 }
 
 /**
  * Writes in the order that leaves no revision unguarded after a kill: its folder, its monitor, the live manifest.
- * Call it under the lock. Returns false, with the manifests folder as it was, if the monitor never started.
+ * Call it under the lock. Returns false, with its writes undone, if the monitor never started.
  */
-export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy }: Manner): Promise<boolean> {
+export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy, say }: Manner): Promise<boolean> {
   const { layout, revision, manifest, inherited, replaces } = plan;
-  if (inherited) storeRevision(layout, inherited.revision, inherited.bytes);
+  if (inherited) {
+    storeRevision(layout, inherited.revision, inherited.bytes);
+    say(`stored the manifest that was there as revision ${inherited.revision}`);
+  }
   if (!plan.alreadyStored) storeRevision(layout, revision, manifest.bytes, plan.files);
 
   const setMonitorPod = (bytes: Buffer | undefined): void =>
@@ -28,15 +36,30 @@ export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy }:
   setMonitorPod(monitorPod);
   if (monitorPod && awaitMonitorMs !== undefined && !(await isMonitoredWithin(plan, awaitMonitorMs))) {
     setMonitorPod(earlierMonitor.kind === "sound" ? earlierMonitor.bytes : undefined);
+    // A revision that never ran must not be the next one's way back.
+    if (!plan.alreadyStored) removeRevision(layout, revision);
     return false;
   }
 
   // A pod that was edited by hand until now is the installer's from here on.
   removeDurably(layout.guardRecord);
+  if (plan.pointOfNoReturn !== undefined) markGood(layout, plan.pointOfNoReturn);
+  if (plan.handEdit)
+    say(`the live manifest had been edited by hand; it is kept in ${keepOverwritten(layout, plan.handEdit)}`);
+  // The same pod is not restarted, and to rewrite its file would make its start look like an earlier pod's.
+  if (plan.isLive && replaces.isLink === !copy) return true;
+  if (!monitorPod && !plan.isLive) forgetVerdict(plan);
   const mode = replaces.kind === "missing" ? PRIVATE_FILE : replaces.mode;
   if (copy) writeAtomically(layout.installedManifest, manifest.bytes, mode);
   else linkAtomically(layout.installedManifest, layout.revisionManifest(revision));
   return true;
+}
+
+/** Nothing will judge this revision, so the last verdict is history. */
+function forgetVerdict({ layout }: Plan): void {
+  const state = new StateFile(layout.state, () => {});
+  const { journal } = state.load();
+  if (journal.current) state.save(withoutCurrent(journal));
 }
 
 async function isMonitoredWithin({ layout, revision }: Plan, ms: number): Promise<boolean> {

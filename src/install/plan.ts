@@ -4,24 +4,18 @@ import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
 import type { Layout } from "../fs/layout.ts";
 import { copiesOf, type ManifestFile, readManifest } from "../fs/manifests.ts";
 import { type Entry, nextRevision, prunedUpTo } from "../fs/revision-store.ts";
-import { readRevision, revisionNumbers } from "../fs/revisions.ts";
+import { lastKnownGood, readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { StateFile } from "../fs/state-file.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
-import { edited } from "../manifest/edit.ts";
-import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
-import { type Manifest, parseManifest } from "../manifest/parse.ts";
-import { refusalOf } from "../manifest/refusal.ts";
-import { decode } from "../manifest/yaml.ts";
+import type { Manifest } from "../manifest/parse.ts";
+import type { Revision } from "../monitor/facts.ts";
 import { describes } from "../monitor/follow.ts";
+import { allTrials, type Journal } from "../monitor/journal.ts";
 import { revisionLabel } from "../monitor/pod.ts";
 import { phaseOf } from "../monitor/trial.ts";
+import { harmOf } from "../monitor/unsafe.ts";
+import { labelled, type PodSource, renderPod } from "./render.ts";
 import { haveSameContents, readTree } from "./supporting-files.ts";
-
-export interface PodSource {
-  path: string;
-  bytes: Buffer;
-  node: string;
-}
 
 export interface Order {
   layout: Layout;
@@ -39,34 +33,14 @@ export interface Plan {
   files: Entry[];
   alreadyStored: boolean;
   replaces: ManifestFile;
+  /** This very revision is live already. */
+  isLive: boolean;
+  /** The live manifest, where it is no longer what its revision holds. */
+  handEdit?: Buffer;
+  /** The live revision, where it was never judged and a fallback past it would endanger data. */
+  pointOfNoReturn?: number;
   /** A manifest from before the first install, which is that install's way back. */
   inherited?: { revision: number; bytes: Buffer };
-}
-
-export function substituted(text: string, revision: number, node: string): string {
-  const values: Record<string, string> = {
-    REVISION: String(revision),
-    NODE_NAME: node,
-    NODE_ENVVAR_NAME: node.replace(/[-.]/g, "_"),
-  };
-  return text.replace(/REVISION|NODE_NAME|NODE_ENVVAR_NAME/g, (word) => values[word] ?? word);
-}
-
-/** The pod as this revision, or an error with the line or field that the kubelet would refuse. */
-export function renderPod({ path, bytes, node }: PodSource, revision: number): Manifest {
-  const sound = (candidate: Buffer): Manifest => {
-    const manifest = parseManifest(candidate);
-    if (manifest.kind === "unsound") throw new Error(`${path}: ${manifest.problem}`);
-    return manifest;
-  };
-  const text = decode(bytes);
-  // Decoding has papered over any bytes that are not text, so those are judged as they came.
-  if (text.includes("\uFFFD")) sound(bytes);
-  const pod = sound(Buffer.from(substituted(text, revision, node)));
-  const manifest = sound(labelled(withoutFallbackAnnotations(pod.bytes), revision));
-  const refusal = refusalOf(manifest.pod);
-  if (refusal) throw new Error(`${path}: ${refusal}`);
-  return manifest;
 }
 
 export function planInstall({ layout, source, revision: given, files, force }: Order): Plan {
@@ -75,7 +49,12 @@ export function planInstall({ layout, source, revision: given, files, force }: O
   const next = nextRevision(layout, journal);
   const inherited = inheritance(layout, replaces, given, next);
   const label = replaces.kind === "sound" ? (revisionLabel(replaces.pod) ?? 0) : 0;
-  const revision = given ?? Math.max(next, label + 1, (inherited?.revision ?? 0) + 1);
+  const following = Math.max(next, label + 1, (inherited?.revision ?? 0) + 1);
+  // An install that was killed has left its revision stored and never live, and this one finishes it.
+  const left = following - 1;
+  const unused = left > label && !allTrials(journal).some((trial) => trial.revision === left) && !inherited;
+  const resumed = given === undefined && unused && isStoredAs(layout, left, renderPod(source, left), files);
+  const revision = given ?? (resumed ? left : following);
   const manifest = renderPod(source, revision);
 
   const [copy] = copiesOf(layout.installedManifest, manifest.pod);
@@ -90,11 +69,21 @@ export function planInstall({ layout, source, revision: given, files, force }: O
   }
   const clash = files?.find(({ path }) => path === basename(layout.installedManifest));
   if (clash) throw new Error(`--files holds ${clash.path}, which is the name of the revision's own manifest`);
-  return { layout, revision, manifest, files: files ?? [], alreadyStored, replaces, inherited };
+  const live = replaces.kind === "sound" && !fallbackNote(replaces.pod) ? replaces : undefined;
+  const stored = live && readRevision(layout, revisionLabel(live.pod));
+  return {
+    ...{ layout, revision, manifest, files: files ?? [], alreadyStored, replaces, inherited },
+    isLive: live?.digest === manifest.digest,
+    handEdit: stored && stored.digest !== live.digest ? live.bytes : undefined,
+    pointOfNoReturn: stored && isPointOfNoReturn(layout, stored, journal) ? stored.number : undefined,
+  };
 }
 
-function labelled(bytes: Buffer, revision: number): Buffer {
-  return edited(bytes, [{ path: ["metadata", "labels", "revision"], value: String(revision) }]);
+function isPointOfNoReturn(layout: Layout, live: Revision, journal: Journal): boolean {
+  const good = readRevision(layout, lastKnownGood(layout));
+  if (!good || good.number >= live.number || allTrials(journal).some(({ revision }) => revision === live.number))
+    return false;
+  return harmOf({ name: layout.name, from: live.pod, to: good, wasReady: true, evidence: "unknown" }) !== undefined;
 }
 
 function inheritance(layout: Layout, live: ManifestFile, given: number | undefined, next: number): Plan["inherited"] {

@@ -48,12 +48,28 @@ export function parseAsGo(given: string): Parsed {
     parsed = parseOnce(mended);
   }
   if (parsed.error) return first;
+  const alias = parsed.document && unknownAlias(parsed.document);
+  if (alias !== undefined)
+    return failed(parsed, alias, "an alias with no anchor; a value that begins with * needs quotes");
   const tab = parsed.document && misplacedTab(parsed.text, parsed.document);
-  if (tab === undefined) return parsed;
-  return {
-    ...parsed,
-    error: { message: "Tabs are not allowed as indentation", pos: [tab, tab], code: "TAB_AS_INDENT" },
-  };
+  return tab === undefined ? parsed : failed(parsed, tab, "Tabs are not allowed as indentation");
+}
+
+function failed(parsed: Parsed, offset: number, message: string): Parsed {
+  return { ...parsed, error: { message, pos: [offset, offset], code: "UNEXPECTED_TOKEN" } };
+}
+
+/** The library would name the alias, which may be a password that begins with a star. */
+function unknownAlias(document: Document.Parsed): number | undefined {
+  const anchors = new Set<string | undefined>();
+  let offset: number | undefined;
+  visit(document, {
+    Value: (_key, node) => void anchors.add(node.anchor),
+    Alias(_key, node) {
+      if (!anchors.has(node.source)) offset ??= node.range?.[0];
+    },
+  });
+  return offset;
 }
 
 function parseOnce(text: string): Parsed {

@@ -46,6 +46,7 @@ const probe = z.optional(
 const container = z.looseObject({
   name: z.string(),
   image: text,
+  restartPolicy: text,
   command: list(z.unknown()),
   args: list(z.unknown()),
   env: list(z.looseObject({ name: text })),

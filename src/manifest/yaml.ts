@@ -43,7 +43,7 @@ function fromYaml(text: string): unknown {
   if (RUN_OF_OPENINGS.test(text)) throw new Error(TOO_DEEP);
   const { text: parsed, document, error } = parseAsGo(text);
   if (error?.code === "RESOURCE_EXHAUSTION") throw new Error(TOO_DEEP);
-  if (error) throw problemAt(parsed, error.pos[0], error.message.replace(/: ".*/s, ""));
+  if (error) throw problemAt(parsed, error.pos[0], error.message.replace(/: .*/s, ""));
   return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
 }
 

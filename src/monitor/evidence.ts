@@ -1,6 +1,6 @@
 import type { Instant } from "./deadline.ts";
 import type { Ending, PodLog, Run } from "./facts.ts";
-import { allContainers, type Pod, probedContainers } from "./pod.ts";
+import { allContainers, lastingContainers, type Pod, probedContainers } from "./pod.ts";
 import type { Origin } from "./trial.ts";
 
 const CLOCK_SLACK_MS = 5000;
@@ -64,7 +64,7 @@ export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, not
       const runs = log.containers[container.name] ?? [];
       return {
         container: container.name,
-        completed: pastInit && !pod.spec.containers.includes(container),
+        completed: pastInit && !lastingContainers(pod).includes(container),
         starts: lastRestart(runs) - lastBefore(log.uid, container.name),
         runs,
       };

@@ -66,7 +66,8 @@ function originOf(disk: Disk, live: OwnLive, digest: string | undefined): Origin
   if (earlier?.digest === digest && !isSwapped(earlier.state)) {
     return earlier.wasReady ? { ...fresh, trusted: true } : earlier.origin;
   }
-  const unchanged = !earlier && (disk.lastKnownGood === live.revision || disk.wayBack?.digest === digest);
+  const unrecorded = !earlier && disk.journal.past.length === 0;
+  const unchanged = unrecorded && (disk.lastKnownGood === live.revision || disk.wayBack?.digest === digest);
   return { ...fresh, trusted: unchanged };
 }
 

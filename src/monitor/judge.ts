@@ -122,11 +122,13 @@ function fail({ trial, facts, policy }: Turn, failure: Cause, evidence: Evidence
   if (!wayBack) return strand(leftBecause("there is no older revision"), true);
   // An attempt just before this one may already have changed the data.
   const unfinished = unfinishedBefore(trial, facts.journal);
+  // A manifest may have broken only after its revision had run.
+  const wasGood = facts.lastKnownGood === trial.revision;
   const harm = harmOf({
     name: policy.name,
-    from: pod,
+    from: pod ?? (trial.digest || wasGood ? facts.judged : undefined),
     to: wayBack,
-    wasReady: [trial, ...unfinished].some(({ wasReady }) => wasReady),
+    wasReady: wasGood || [trial, ...unfinished].some(({ wasReady }) => wasReady),
     evidence: facts.logs && unfinished.length === 0 ? evidence : "unknown",
     answer: facts.answer,
   });

@@ -18,6 +18,7 @@ export interface Pod {
 export interface Container {
   name: string;
   image?: string;
+  restartPolicy?: string;
   command?: unknown[];
   args?: unknown[];
   env?: { name?: string; value?: unknown }[];
@@ -67,6 +68,11 @@ export function allContainers(pod: Pod): Container[] {
   return [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
 }
 
+/** Those that run for the pod's whole life, which includes sidecars that are written as init containers. */
+export function lastingContainers({ spec }: Pod): Container[] {
+  return [...spec.containers, ...(spec.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy === "Always")];
+}
+
 /** The probes that can be run from outside the container. */
 export function runnableProbes(container: Container): Probe[] {
   return [container.startupProbe, container.livenessProbe, container.readinessProbe].filter((probe): probe is Probe =>
@@ -75,12 +81,12 @@ export function runnableProbes(container: Container): Probe[] {
 }
 
 export function hasRunnableProbe(pod: Pod): boolean {
-  return pod.spec.containers.some((container) => runnableProbes(container).length > 0);
+  return lastingContainers(pod).some((container) => runnableProbes(container).length > 0);
 }
 
 /** The containers whose answers decide. Where none has a probe, a URL stands in for the first. */
 export function probedContainers(pod: Pod): Container[] {
-  const probed = pod.spec.containers.filter((container) => runnableProbes(container).length > 0);
+  const probed = lastingContainers(pod).filter((container) => runnableProbes(container).length > 0);
   return probed.length > 0 ? probed : pod.spec.containers.slice(0, 1);
 }
 

@@ -16,7 +16,7 @@ const COMPLAINT =
 
 /** Trouble outside the revision, which can end by itself. */
 const PASSING =
-  /address already in use|address in use|cannot assign requested address|connection (refused|reset)|(?<![-\w])time(d )?out\b|deadline exceeded|context canceled|leader ?election lost|no route to host|network is unreachable|no such host|server misbehaving|temporar|unavailable|unable to handle the request|too many requests|already locked|\bEOF\b/i;
+  /address already in use|address in use|cannot assign requested address|connection (refused|reset)|(?<![-\w])time(d )?out\b|deadline ?exceeded|context canceled|leader ?election lost|no route to host|network is unreachable|no such host|server misbehaving|temporar|unavailable|unable to handle the request|too many requests|already locked|\bE(CONN|ADDR|TIMEDOUT|AI_AGAIN|NOTFOUND|HOSTUNREACH)|\bEOF\b/i;
 
 /** Picks the line that names a run's error, from the lines at both ends of its log. */
 export function endingOf(lines: string[]): Ending | undefined {

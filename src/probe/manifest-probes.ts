@@ -1,5 +1,5 @@
 import type { Answer } from "../monitor/facts.ts";
-import { type Container, type Pod, type Probe, runnableProbes } from "../monitor/pod.ts";
+import { type Container, lastingContainers, type Pod, type Probe, runnableProbes } from "../monitor/pod.ts";
 import { checkHttp, checkTcp, type Failure, firstFailure, refusal } from "./checks.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -8,7 +8,7 @@ const AS_THE_KUBELET = { tls: { rejectUnauthorized: false }, failsFrom: 400 };
 
 /** Runs the startup, liveness and readiness probes of every container, as the kubelet would. All must pass. */
 export async function runManifestProbes(pod: Pod, timeoutMs: number): Promise<Answer> {
-  const checks = pod.spec.containers.flatMap((container) =>
+  const checks = lastingContainers(pod).flatMap((container) =>
     distinctProbes(container).map((probe) => ({ container, probe })),
   );
   if (checks.length === 0) return { kind: "unprobeable" };

@@ -17,7 +17,7 @@ export function activeService(api: Api, service: ActiveService, resident: boolea
   return {
     name: `services/${service.name}`,
     wants: "latest",
-    repeatMs: RECHECK_MS,
+    repeatMs: () => RECHECK_MS,
     async deliver(transition) {
       // Guard reports every pod of the node, and most have nothing to do with this Service.
       if (resident && transition.pod?.metadata.labels?.[service.label] === undefined) return;

@@ -48,7 +48,7 @@ export function metrics(path: string, resident: boolean): Reporter {
   return {
     name: path,
     wants: "latest",
-    repeatMs: resident ? HEARTBEAT_MS : undefined,
+    repeatMs: () => (resident ? HEARTBEAT_MS : undefined),
     async deliver(transition) {
       latest.set(transition.status.name, transition);
       const lines = METRICS.flatMap(({ name, type, help, samples }) => {

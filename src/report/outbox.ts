@@ -47,7 +47,7 @@ export class Outbox {
   #settle(transition: Transition): void {
     if (this.#queue[0] !== transition) return;
     this.#queue.shift();
-    const { repeatMs } = this.reporter;
+    const repeatMs = this.reporter.repeatMs?.(transition);
     if (repeatMs && this.isEmpty) this.#repeat = setTimeout(() => this.post(transition), repeatMs).unref();
   }
 

@@ -6,7 +6,7 @@ export interface Reporter {
   /** After an outage: every transition in order, or only the state that holds now. */
   wants: "each" | "latest";
   /** Delivers the same state again after so long, for what can drift or must show a sign of life. */
-  repeatMs?: number;
+  repeatMs?(transition: Transition): number | undefined;
   deliver(transition: Transition): Promise<void>;
 }
 

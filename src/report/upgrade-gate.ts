@@ -5,6 +5,7 @@ import { timestamp } from "../monitor/status.ts";
 import type { ObjectName, Reporter } from "./reporter.ts";
 
 const HOLD = `${PREFIX}hold-`;
+const RECHECK_MS = 30_000;
 const HELD = "StartupMonitorHold";
 
 interface Condition {
@@ -30,6 +31,8 @@ export function upgradeGate(api: Api, gate: ObjectName): Reporter {
   return {
     name: `operatorconditions/${gate.name}`,
     wants: "latest",
+    // The operator writes the same condition, and may open it while we hold it.
+    repeatMs: ({ status }) => (status.phase === "Healthy" ? undefined : RECHECK_MS),
     deliver: async ({ status }) => void (await setHold(api, gate, status, status.phase !== "Healthy")),
   };
 }

@@ -87,6 +87,14 @@ describe.concurrent("rollback", () => {
     expect(await monitor.reached("FellBack")).toMatchObject({ reason: "Manual", revision: 2, lastKnownGood: 1 });
   });
 
+  test("it clears up after an installer that was killed before its swap", async ({ box, expect }) => {
+    await installAll(box, 2);
+    box.write("manifests/web-startup-monitor-pod.yaml", box.pod({ name: "web-startup-monitor", revision: 3 }));
+    expect((await box.run("wait")).code).toBe(5);
+    await box.run("rollback");
+    expect([(await box.run("wait")).code, box.list("manifests")]).toEqual([3, ["web-pod.yaml"]]);
+  });
+
   test("refuses to take etcd back a minor version, unless forced", async ({ box, expect }) => {
     for (const version of ["3.5.21-0", "3.6.5-0"])
       await box.install(box.pod({ name: "etcd", image: `etcd:${version}` }));
@@ -98,6 +106,14 @@ describe.concurrent("rollback", () => {
 });
 
 describe.concurrent("prune", () => {
+  test("keeps the way back of a revision on trial", async ({ box, expect }) => {
+    for (const revision of [1, 2]) box.store(revision, box.pod({ revision }));
+    box.store(3, "corrupt");
+    box.markGood(3);
+    box.installAsOpenShift(4, box.pod({ revision: 4 }));
+    expect((await box.run("prune", "--keep=1")).stdout).toBe("web: removed revisions 1");
+  });
+
   test("keeps the newest, last-known-good and the live one, and frees no number", async ({ box, expect }) => {
     await installAll(box, 4);
     for (let revision = 5; revision <= 1000; revision++) box.store(revision, "unread");

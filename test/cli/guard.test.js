@@ -194,6 +194,56 @@ describe.concurrent("guard", () => {
     expect(await box.status("--target-name=web")).toMatchObject({ owner: "installer", revision: 2, lastKnownGood: 1 });
   });
 
+  test("a fallback outlasts a corrupt record, and an edit that loses its probes is still undone", async ({
+    box,
+    expect,
+  }) => {
+    const guard = await guarded(box);
+    expect((await edit(box, box.pod({ flags: ["--wrong"], readinessProbe: undefined }))).code).toBe(3);
+    await guard.stop();
+    for (const name of ["state.json", "seen.yaml"]) box.write(`resources/web-startup-monitor/${name}`, "{");
+    expect(await box.guard().reached("FellBack")).toMatchObject({ revision: 2, reason: "CrashLooping" });
+  });
+
+  test("the good file saved again ends a fallback, and an edit undone in mid-trial is reported", async ({
+    box,
+    expect,
+  }) => {
+    const guard = await guarded(box);
+    expect((await edit(box, "kind: [")).code).toBe(3);
+    expect((await edit(box, commented(box))).code).toBe(0);
+    box.write(FILE, box.pod({ flags: ["--status=500"] }));
+    await guard.logged("answered 500");
+    expect((await edit(box, "kind: [")).stdout).toContain("fell back from revision 5 to revision 4");
+    await guard.logged('"phase":"FellBack","revision":5');
+  });
+
+  test("wait answers for every edit that awaits a verdict, and never for a file that is not guarded", async ({
+    box,
+    expect,
+  }) => {
+    const db = { name: "db", port: await freePort() };
+    box.write("manifests/db.yaml", box.pod(db));
+    await guarded(box, "--fallback-timeout-duration=6s");
+    await until("db to be good", () => box.lastKnownGood("db"));
+    box.write("manifests/db.yaml", box.pod({ ...db, flags: ["--status=500"] }));
+    expect(await edit(box, box.pod({ flags: ["--note=good"] }))).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining("db: fell back"),
+    });
+    box.write("manifests/new.yaml", "kind: [");
+    expect((await box.run("wait")).code).toBe(5);
+  });
+
+  test("follows a manifest to a backup's name, and back to its own", async ({ box, expect }) => {
+    const guard = await guarded(box);
+    fs.renameSync(box.path(FILE), box.path("manifests/web-old.yaml"));
+    await until("the new name", () => box.read("resources/web-startup-monitor/guarded.json").includes("web-old.yaml"));
+    box.write(FILE, box.pod({ flags: ["--wrong"] }));
+    await guard.reached("FallingBack");
+    expect(box.note("web.yaml").reason).toBe("CrashLooping");
+  });
+
   test("prints its own pod, with its flags", async ({ box, expect }) => {
     const { stdout } = await box.run("guard", "--print-manifest", "--image=localhost/monitor:1", "--only=etcd");
     const [{ image, args, volumeMounts }] = parse(stdout).spec.containers;

@@ -99,6 +99,39 @@ describe.concurrent("install", () => {
     expect([code, box.has(`manifests/${MONITOR}`)]).toEqual([0, wanted]);
   });
 
+  test("a repeated install leaves the running pod's file alone, and a hand edit is kept", async ({ box, expect }) => {
+    await box.install(box.pod(), "--copy");
+    const { ctimeMs } = fs.statSync(box.path(LIVE));
+    await box.install(box.pod(), "--copy", "--revision=1");
+    expect(fs.statSync(box.path(LIVE)).ctimeMs).toBe(ctimeMs);
+
+    const hotfix = box.read(LIVE).replace("operand", "hotfix");
+    box.write(LIVE, hotfix);
+    const { stdout } = await box.install(box.pod());
+    expect(fs.readFileSync(stdout.match(/kept in (.*)/)[1], "utf8")).toBe(hotfix);
+  });
+
+  test("a copy of a fallback loses its UID, and a killed install keeps its number", async ({ box, expect }) => {
+    for (const _ of [1, 2]) await box.install(box.pod());
+    await box.run("rollback");
+    const copy = box.read(LIVE);
+    await box.install(copy);
+    expect(box.live().metadata).toEqual({ name: "web", namespace: "demo", labels: { app: "web", revision: "3" } });
+
+    box.store(4, box.read(LIVE).replace('"3"', '"4"'));
+    expect((await box.install(copy)).stdout).toContain("installed revision 4");
+  });
+
+  test("no fallback goes past an upgrade that was installed without the monitor", async ({ box, expect }) => {
+    const etcd = (version) => box.install(box.pod({ name: "etcd", image: `etcd:${version}` }));
+    await etcd("3.5.1");
+    box.markGood(1, "etcd");
+    for (const version of ["3.5.2", "3.6.0"]) await etcd(version);
+    expect(box.lastKnownGood("etcd")).toBe(1);
+    await etcd("3.6.1");
+    expect(box.lastKnownGood("etcd")).toBe(3);
+  });
+
   test("--wait swaps nothing if the monitor never starts", async ({ box, expect }) => {
     await box.install(box.pod());
     const { code, stderr } = await box.install(
@@ -110,6 +143,7 @@ describe.concurrent("install", () => {
     );
     expect([code, stderr]).toEqual([5, expect.stringContaining("is absent on the node?")]);
     expect([box.live().metadata.labels.revision, box.list("manifests")]).toEqual(["1", ["web-pod.yaml"]]);
+    expect(box.list("resources")).toEqual(["web-pod-1"]);
   });
 
   test("the manifest from before the first install is the way back, and wait never answers from an old verdict", async ({
@@ -135,6 +169,7 @@ describe.concurrent("install", () => {
     });
 
     await box.install(box.pod());
+    await box.install(broken, "--revision=2");
     expect(await box.run("wait")).toMatchObject({ code: 5, stdout: expect.stringContaining("nothing is judging it") });
   });
 });

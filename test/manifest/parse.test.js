@@ -44,6 +44,8 @@ describe("parseManifest", () => {
     ["a tab on an empty line", CLEAN.replace("  hostNetwork", "\t\n  hostNetwork"), "line 9: Tabs"],
     ["a tab after a dash", CLEAN.replace("- { name: DOT", "-\t{ name: DOT"), "line 30: Tabs"],
     ["a quote that is never closed", CLEAN.replace("name: main", 'name: "main'), "line 15: Missing closing"],
+    ["an unquoted star", "a: b\npassword: *s3cret", "line 2: an alias"],
+    ["an unquoted bar", "password: |s3cret", "line 1"],
     ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), "line 1: not UTF-8"],
     ["the zeros that a power cut leaves", `${CLEAN}\0\0`, "a control character"],
     ["JSON that is cut off", '{"kind":\n"Pod", "token": "s3cret', "line 2: not valid JSON"],

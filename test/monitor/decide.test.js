@@ -180,6 +180,25 @@ describe("a revision fails", () => {
     );
   });
 
+  test("when a sidecar that is written as an init container has a usage error", () => {
+    const pod = { ...POD, spec: { ...POD.spec, initContainers: [{ name: "init", restartPolicy: "Always" }] } };
+    const logs = runs({ init: [USAGE, USAGE], web: [undefined] });
+    expect(timeline({ 0: { live: { ...SOUND, pod }, logs, answer: READY } })).toBe("0 s FallingBack CrashLooping");
+  });
+
+  test("with no swap, when an upgrade of etcd had run before its manifest broke", () => {
+    const judged = { ...POD, spec: { containers: [{ name: "web", image: "etcd:3.6.0" }] } };
+    expect(timeline({ 1: { live: invalid(false), logs: undefined, judged } }, { name: "etcd" })).toBe(
+      "4 s Failed FallbackUnsafe",
+    );
+  });
+
+  test("not by guard, when the edit ran while guard was away and its file was touched since", () => {
+    const past = [{ id: 1, revision: 7, changed: -100, state: { kind: "accepted" } }];
+    const facts = { journal: { past, fallbacks: {} }, logs: runs({ web: [undefined] }, "unseen", -5), answer: READY };
+    expect(timeline({ 0: facts }, { resident: true })).toBe("65 s Healthy");
+  });
+
   test("not by guard while the kubelet leaves the old pod running", () => {
     expect(timeline({ 0: { logs: runs({ web: [undefined] }, "old", -5), answer: READY } }, { resident: true })).toBe(
       "",

@@ -27,6 +27,7 @@ test.for([
   ],
   ["fatal", "panic: nil map", [], ["", "goroutine 1 [running]:", "main.main()", "\t/src/main.go:1"]],
   ["fatal", "sh: can't open '/start.sh'", [], []],
+  ["passing", "Error: connect ECONNREFUSED 127.0.0.1:5432", [], []],
   ["passing", "Error: listen tcp :6443: bind: address already in use", [], []],
   ["passing", 'E0105 09:30:12.1 1 server.go:3] "Leaderelection lost"', ["Error: an earlier one"], []],
   ["passing", "F0105 09:30:12.1 1 instance.go:2] Error creating leases: context deadline exceeded", [], []],
