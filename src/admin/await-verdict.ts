@@ -57,7 +57,8 @@ function verdictOf(view: View): Verdict | undefined {
 function neglectOf({ owner, watcher, paused, phase, pending, message }: View): string | undefined {
   if (watcher === "paused") return `guard is ${paused}`;
   if (watcher === "starting") return "the monitor's pod is in the folder and does not run: is its image on the node?";
-  if (watcher === "none")
+  if (watcher === "none") {
     return owner === "guard" ? "guard is not running" : "no monitor is installed or running for it";
+  }
   return owner === "guard" && phase === "Untried" && !pending ? message : undefined;
 }

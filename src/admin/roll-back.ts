@@ -13,13 +13,12 @@ import { withCurrent } from "../monitor/journal.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Senses } from "../monitor/ports.ts";
 import { isAtRest, MANUAL, type Trial } from "../monitor/trial.ts";
-import { harmOf, UNSAFE } from "../monitor/unsafe.ts";
+import { harmOf, type Retreat, UNSAFE } from "../monitor/unsafe.ts";
 import { watcherOf } from "./survey.ts";
 
 export interface RollbackOrder {
   to?: number;
   force: boolean;
-
   logs: Senses["logs"];
 }
 
@@ -40,14 +39,7 @@ export async function rollBack(target: DiskTarget, order: RollbackOrder): Promis
   const older = destination(target, disk, leaving, order.to);
   const logs = pod && recorded && order.logs(pod);
   const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs, now()), logs) : "unknown";
-  const wasReady = !recorded || recorded.wasReady || disk.live.kind === "fallback";
-  const from = pod ?? (recorded?.digest && disk.judged ? disk.judged : undefined);
-  const harm = harmOf({ name: target.layout.name, from, to: older, wasReady, evidence });
-  const state = recorded?.state;
-  const judgedUnsafe = state?.kind === "stranded" && state.cause.reason === UNSAFE ? state.cause.message : undefined;
-  if (!order.force && harm)
-    throw new Error(`${UNSAFE}: not going back to revision ${older.number}: ${harm}. --force goes back anyway`);
-  if (!order.force && judgedUnsafe) throw new Error(`${UNSAFE}: ${judgedUnsafe}`);
+  if (!order.force) refuseHarm(target, disk, leaving, { to: older, evidence });
 
   const instant = now();
   const open = recorded && !isAtRest(recorded.state) && recorded.revision !== older.number ? recorded : undefined;
@@ -77,12 +69,31 @@ export async function rollBack(target: DiskTarget, order: RollbackOrder): Promis
   return { from: revision, to: older.number };
 }
 
+function refuseHarm(
+  target: DiskTarget,
+  disk: Disk,
+  { pod, trial }: Leaving,
+  retreat: Pick<Retreat, "to" | "evidence">,
+): void {
+  const wasReady = !trial || trial.wasReady || disk.live.kind === "fallback";
+  const from = pod ?? (trial?.digest ? disk.judged : undefined);
+  const harm = harmOf({ name: target.layout.name, from, wasReady, ...retreat });
+  if (harm) {
+    throw new Error(`${UNSAFE}: not going back to revision ${retreat.to.number}: ${harm}. --force goes back anyway`);
+  }
+  // The monitor had the probe's answer to go by as well.
+  if (trial?.state.kind === "stranded" && trial.state.cause.reason === UNSAFE) {
+    throw new Error(`${UNSAFE}: ${trial.state.cause.message}`);
+  }
+}
+
 function leavingOf(target: DiskTarget, disk: Disk): Leaving {
   const { live, journal } = disk;
   const trial = describes(journal.current, disk) ? journal.current : undefined;
   if (live.kind === "invalid") return { revision: live.revision, trial };
-  if (live.kind !== "foreign")
+  if (live.kind !== "foreign") {
     return { revision: live.kind === "fallback" ? live.to : live.revision, pod: live.pod, trial };
+  }
   const file = readManifest(target.livePath);
   if (!(target instanceof GuardedTarget) || file.kind === "missing") throw new Error(`cannot roll back: ${live.why}`);
   return { pod: file.kind === "sound" ? file.pod : undefined };
@@ -103,15 +114,17 @@ function destination(target: DiskTarget, disk: Disk, leaving: Leaving, wanted: n
         target.wayBackFrom(leaving.revision ?? Number.POSITIVE_INFINITY, disk.journal))
       : readRevision(layout, chosen);
   if (older) return older;
-  if (chosen !== undefined)
+  if (chosen !== undefined) {
     throw new Error(`revision ${chosen} has no sound manifest at ${layout.revisionManifest(chosen)}`);
+  }
   throw new Error("there is no older revision that is known to work; --to names any that is stored");
 }
 
 /** An edit that guard has not seen is kept, like every other that is undone. */
 function storeLive(target: DiskTarget, { journal }: Disk): number {
   const file = readManifest(target.livePath);
-  if (!(target instanceof GuardedTarget) || file.kind === "missing")
+  if (!(target instanceof GuardedTarget) || file.kind === "missing") {
     throw new Error(`${target.livePath} has just gone`);
+  }
   return target.storeEdit(file.bytes, journal);
 }

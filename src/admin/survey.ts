@@ -84,8 +84,9 @@ export async function watcherOf(target: DiskTarget, revision?: number): Promise<
   const judged = revision ?? (live.kind === "foreign" ? undefined : live.revision);
   const monitored = monitoredRevision(layout);
   // A monitor for another revision means an installer at work, or one that was killed.
-  if (monitored !== undefined && monitored !== judged)
+  if (monitored !== undefined && monitored !== judged) {
     return { watcher: (await isOccupied(layout.lock)) ? "starting" : "none" };
+  }
   if (judged !== undefined && (await isOccupied(layout.revisionFolder(judged)))) return { watcher: "running" };
   return { watcher: monitored === undefined ? "none" : "starting" };
 }

@@ -24,7 +24,8 @@ export function chosenTargets(args: Args, surroundings = WARN_ONCE): DiskTarget[
 export function onlyOne<T extends DiskTarget>(targets: T[], none: string): T {
   const [target] = targets;
   if (!target) throw new Error(none);
-  if (targets.length > 1)
+  if (targets.length > 1) {
     throw new UsageError(`--target-name must be one of ${targets.map(({ layout }) => layout.name).join(", ")}`);
+  }
   return target;
 }

@@ -72,8 +72,9 @@ async function run(args: Args): Promise<number> {
     const plan = planInstall(order);
     const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
     const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
-    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, say: print }))
+    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, say: print })) {
       return plan;
+    }
     await undoHold?.();
     return undefined;
   });

@@ -26,18 +26,21 @@ export const retry: Command = {
     const { target, trial } = last;
     const { layout } = target;
     const { watcher, paused } = await watcherOf(target);
-    if (watcher !== "running")
+    if (watcher !== "running") {
       throw new Error(`guard is ${paused ?? "not running"}, so nothing would undo the edit again`);
+    }
 
     await withLock(layout.lock, () => {
       const edit = readManifest(layout.revisionManifest(trial.revision));
       if (edit.kind === "missing") throw new Error(`the rejected edit, revision ${trial.revision}, has been pruned`);
-      if (edit.kind === "unsound")
+      if (edit.kind === "unsound") {
         throw new Error(`${edit.path}: ${edit.problem}; mend that, and save it as the manifest`);
+      }
       const { live } = target.read();
       if (live.kind === "foreign") throw new Error(`cannot retry now: ${live.why}`);
-      if (live.kind === "trial" && live.digest === edit.digest)
+      if (live.kind === "trial" && live.digest === edit.digest) {
         throw new Error("the last rejected edit is live already");
+      }
       allowRetry(layout, edit.digest);
       target.replaceLive(edit.bytes);
     });

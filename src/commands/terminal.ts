@@ -13,7 +13,7 @@ const PHASE_COLOURS: Record<string, Colour> = {
 };
 
 /** Names, messages and diffs come from logs and files, and must not be able to drive the terminal. */
-export function inert(text: string): string {
+function inert(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
@@ -49,8 +49,9 @@ export function printDiff(diff: string): void {
 
 /** One line that is rewritten in place. Elsewhere than on a terminal it shows nothing. */
 export function showProgress(text: string): void {
-  if (process.stdout.isTTY)
+  if (process.stdout.isTTY) {
     process.stdout.write(`\r\x1b[K${plainText(text).slice(0, (process.stdout.columns || 80) - 1)}`);
+  }
 }
 
 function coloured(text: string, colour: Colour | undefined): string {

@@ -57,7 +57,8 @@ function standing(view: View): string {
 function closingLine({ outcome, view, why }: Verdict): string {
   if (outcome === "unjudged") return `nothing is judging it: ${why}`;
   if (outcome === "timedOut") return `no verdict within --timeout: ${standing(view)}`;
-  if (view.phase === "Healthy" && view.shadowedBy)
+  if (view.phase === "Healthy" && view.shadowedBy) {
     return `the kubelet runs ${view.shadowedBy} instead: move it out of the folder`;
+  }
   return view.message ? `${standing(view)}: ${view.message}` : standing(view);
 }

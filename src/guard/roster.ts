@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { type Folders, installedName, layoutOf } from "../fs/layout.ts";
 import { manifestNames, readManifest, type SoundFile, soundManifest } from "../fs/manifests.ts";
 import { isDnsName } from "../manifest/refusal.ts";
+import { messageOf } from "../monitor/cause.ts";
 import { fullName, namespaceOf, revisionLabel } from "../monitor/pod.ts";
 import type { GuardRecord } from "./records.ts";
 
@@ -36,9 +37,8 @@ export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
   const isGuarded = (file: string): boolean => [...posts.values()].some((post) => post.file === file);
   // Of several files for one pod, the one most like a manifest is the original.
   const rank = (file: string): number => file.length + (MANIFEST_NAME.test(file) ? 0 : 1000);
-  for (const file of names
-    .filter((name) => !owned.includes(name) && !isGuarded(name))
-    .toSorted((a, b) => rank(a) - rank(b))) {
+  const strangers = names.filter((name) => !owned.includes(name) && !isGuarded(name));
+  for (const file of strangers.toSorted((a, b) => rank(a) - rank(b))) {
     const manifest = read(file);
     if (!manifest) {
       const problem = MANIFEST_NAME.test(file) ? problemWith(join(folders.manifests, file)) : undefined;
@@ -79,8 +79,9 @@ function succeeds(file: string, guarded: string, pod: string, present: string[])
 function isInstallers(folders: Folders, file: string, manifest: SoundFile | undefined): boolean {
   const name = installedName(file);
   if (name === undefined) return false;
-  if (file.endsWith("-startup-monitor-pod.yaml") || (manifest && revisionLabel(manifest.pod) !== undefined))
+  if (file.endsWith("-startup-monitor-pod.yaml") || (manifest && revisionLabel(manifest.pod) !== undefined)) {
     return true;
+  }
   const layout = layoutOf(folders, name);
   return existsSync(layout.state) && !existsSync(layout.guardRecord);
 }
@@ -90,6 +91,6 @@ function problemWith(path: string): string | undefined {
     const file = readManifest(path);
     return file.kind === "unsound" && file.bytes.length > 0 ? file.problem : undefined;
   } catch (error) {
-    return String(error);
+    return messageOf(error);
   }
 }

@@ -33,10 +33,12 @@ export function triage(arrival: Arrival): Treatment {
   if (mayUndoAtOnce && refusal && refusal !== refusalOf(before.pod)) {
     return { kind: "undo", cause: cause(INVALID, `${name}: ${refusal}`) };
   }
-  if (edit.digest !== before.digest && stoodAside)
+  if (edit.digest !== before.digest && stoodAside) {
     return { kind: "adopt", noWayBack: "it came while guard stood aside" };
-  if (isKnownNotToWork(journal.current))
+  }
+  if (isKnownNotToWork(journal.current)) {
     return { kind: "try", noWayBack: "the manifest before it did not work either" };
+  }
   const failures = failuresOf(edit.digest, journal);
   const [last] = failures;
   const forgiven = failures.length < FAILURES_FORGIVEN || retryAllowed || edit.digest === before.digest;

@@ -44,8 +44,9 @@ export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy, s
   // A pod that was edited by hand until now is the installer's from here on.
   removeDurably(layout.guardRecord);
   if (plan.pointOfNoReturn !== undefined) markGood(layout, plan.pointOfNoReturn);
-  if (plan.handEdit)
+  if (plan.handEdit) {
     say(`the live manifest had been edited by hand; it is kept in ${keepOverwritten(layout, plan.handEdit)}`);
+  }
   // The same pod is not restarted, and to rewrite its file would make its start look like an earlier pod's.
   if (plan.isLive && replaces.isLink === !copy) return true;
   if (!monitorPod && !plan.isLive) forgetVerdict(plan);

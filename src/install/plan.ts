@@ -81,8 +81,9 @@ export function planInstall({ layout, source, revision: given, files, force }: O
 
 function isPointOfNoReturn(layout: Layout, live: Revision, journal: Journal): boolean {
   const good = readRevision(layout, lastKnownGood(layout));
-  if (!good || good.number >= live.number || allTrials(journal).some(({ revision }) => revision === live.number))
+  if (!good || good.number >= live.number || allTrials(journal).some(({ revision }) => revision === live.number)) {
     return false;
+  }
   return harmOf({ name: layout.name, from: live.pod, to: good, wasReady: true, evidence: "unknown" }) !== undefined;
 }
 
@@ -104,8 +105,9 @@ function revisionOnTrial(layout: Layout): number | undefined {
   if (revision === undefined) return undefined;
   const disk = new InstalledTarget(layout, revision, { warn: () => {} }).read();
   const { current } = disk.journal;
-  if (!describes(current, disk))
+  if (!describes(current, disk)) {
     return disk.live.kind === "foreign" || disk.live.kind === "fallback" ? undefined : revision;
+  }
   return ["Trial", "FallingBack"].includes(phaseOf(current.state)) ? revision : undefined;
 }
 

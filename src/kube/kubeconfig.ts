@@ -64,8 +64,9 @@ function parseKubeconfig(path: string): Kubeconfig {
   const user = checked(userSchema, (context.user && named(config.users, "user", context.user).user) || {});
   const advice = "give a token, a tokenFile or a client certificate";
   if (user.exec) throw new Error(`the exec plugin ${user.exec.command} is not supported: ${advice}`);
-  if (user["auth-provider"])
+  if (user["auth-provider"]) {
     throw new Error(`the auth-provider ${user["auth-provider"].name} is not supported: ${advice}`);
+  }
 
   const address = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
   if (!URL.canParse(address)) throw new Error("the cluster's server is not a URL");

@@ -18,10 +18,11 @@ type Tree = Record<string, unknown>;
  */
 export function edited(bytes: Buffer, edits: Edit[]): Buffer {
   const original = treeOf(bytes);
-  const intended = edits.reduce((tree, { path, value }) => assigned(tree, path, value), original);
-  if (isDeepStrictEqual(intended, original)) return bytes;
+  const needed = edits.filter(({ path, value }) => !isDeepStrictEqual(assigned(original, path, value), original));
+  if (needed.length === 0) return bytes;
+  const intended = needed.reduce((tree, { path, value }) => assigned(tree, path, value), original);
   try {
-    const spliced = Buffer.from(edits.reduce(splice, decode(bytes)));
+    const spliced = Buffer.from(needed.reduce(splice, decode(bytes)));
     if (isDeepStrictEqual(treeOf(spliced), intended)) return spliced;
   } catch {
     // The splice broke the syntax, which is one more way not to match.

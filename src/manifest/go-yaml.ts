@@ -49,8 +49,9 @@ export function parseAsGo(given: string): Parsed {
   }
   if (parsed.error) return first;
   const alias = parsed.document && unknownAlias(parsed.document);
-  if (alias !== undefined)
+  if (alias !== undefined) {
     return failed(parsed, alias, "an alias with no anchor; a value that begins with * needs quotes");
+  }
   const tab = parsed.document && misplacedTab(parsed.text, parsed.document);
   return tab === undefined ? parsed : failed(parsed, tab, "Tabs are not allowed as indentation");
 }

@@ -96,8 +96,9 @@ describe.concurrent("rollback", () => {
   });
 
   test("refuses to take etcd back a minor version, unless forced", async ({ box, expect }) => {
-    for (const version of ["3.5.21-0", "3.6.5-0"])
+    for (const version of ["3.5.21-0", "3.6.5-0"]) {
       await box.install(box.pod({ name: "etcd", image: `etcd:${version}` }));
+    }
     expect(await box.run("rollback")).toMatchObject({ code: 1, stderr: expect.stringContaining("FallbackUnsafe") });
     expect(box.note("etcd-pod.yaml")).toEqual({});
     await box.run("rollback", "--force");

@@ -45,8 +45,9 @@ describe.concurrent("OpenShift's contract", () => {
       "GET /healthz/etcd",
       `Bearer ${TOKEN}`,
     ]);
-    for (const { query } of [healthz, readyz])
+    for (const { query } of [healthz, readyz]) {
       expect([query.get("verbose"), query.getAll("exclude").length]).toEqual(["true", 4]);
+    }
     expect(lines.filter((line) => line.includes("cannot read pod logs"))).toHaveLength(1);
     expect(lines.join() + JSON.stringify(box.snapshot())).not.toContain(TOKEN);
   });

@@ -20,8 +20,9 @@ describe("parseManifest", () => {
 
   test("reads JSON, with or without a byte-order mark, as the same pod", () => {
     const { pod, digest } = read(CLEAN);
-    for (const json of [JSON.stringify(pod), `\uFEFF${JSON.stringify(pod, null, "\t")}`])
+    for (const json of [JSON.stringify(pod), `\uFEFF${JSON.stringify(pod, null, "\t")}`]) {
       expect(read(json).digest).toBe(digest);
+    }
   });
 
   test("takes tabs and loose indentation where go-yaml does", () => {

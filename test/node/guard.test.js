@@ -35,8 +35,9 @@ function expectRestored(name, reason, flag) {
 
 test("guard adopts all four components, and leaves their files alone", async () => {
   const before = COMPONENTS.map((name) => node.read(fileOf(name)));
-  for (const name of COMPONENTS)
+  for (const name of COMPONENTS) {
     await node.until(`${name} to be good`, async () => (await node.status(name)).lastKnownGood === 1);
+  }
   expect(COMPONENTS.map((name) => node.read(fileOf(name)))).toEqual(before);
 });
 

@@ -21,8 +21,9 @@ test("guard takes 500 edits with no wrong verdict, and does not grow", async ({ 
   };
   /** The test is the kubelet: it replaces the pod's logs with those of a new pod. */
   const start = (name, uid, lines, starts = 1) => {
-    for (const folder of box.list("logs").filter((each) => each.startsWith(`demo_${name}-`)))
+    for (const folder of box.list("logs").filter((each) => each.startsWith(`demo_${name}-`))) {
       fs.rmSync(box.path("logs", folder), { recursive: true });
+    }
     for (let restart = 0; restart < starts; restart++) box.logRun({ name, uid, restart, lines });
   };
   async function edit(name, round, kind) {

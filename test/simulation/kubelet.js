@@ -69,8 +69,9 @@ export class SimulatedKubelet {
 
   #create(wanted) {
     this.pod = { ...wanted, createdAt: this.clock.ms, starts: 0, folderReused: this.#logs.has(wanted.uid) };
-    if (!this.#logs.has(wanted.uid))
+    if (!this.#logs.has(wanted.uid)) {
       this.#logs.set(wanted.uid, { uid: wanted.uid, createdAt: this.clock.wall, containers: {} });
+    }
   }
 
   #updateInPlace(wanted) {

@@ -68,8 +68,9 @@ export class World {
         break;
       case "step-clock":
         // What came before a manifest is told by the wall clock, once. A step before that is a stated limit.
-        if (this.journal.current?.origin.before && this.journal.current.origin.since === this.live.changedAt)
+        if (this.journal.current?.origin.before && this.journal.current.origin.since === this.live.changedAt) {
           this.clock.wall += event.ms;
+        }
     }
   }
 
@@ -257,8 +258,9 @@ export class World {
     const news = this.trial.verdict !== status.phase;
     this.heard = status;
     this.trial.verdict = status.phase;
-    if (status.phase === "Healthy")
+    if (status.phase === "Healthy") {
       this.#require(OPERANDS[this.live.operand]?.works, "a broken revision is never called good");
+    }
     if (news && (status.phase === "Healthy" || status.phase === "FellBack")) {
       this.#require(
         this.answered?.uid === this.live.uid && !this.live.rescueStage,

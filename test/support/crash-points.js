@@ -85,8 +85,9 @@ export async function runUntil(box, job, point = -1) {
 /** Throws if the manifest or the link is not whole. */
 export function standing(box) {
   const { metadata, spec } = box.live();
-  if (spec.terminationGracePeriodSeconds !== 1 || !spec.containers[0].readinessProbe.httpGet.path)
+  if (spec.terminationGracePeriodSeconds !== 1 || !spec.containers[0].readinessProbe.httpGet.path) {
     throw new Error("the manifest is cut off");
+  }
   fs.statSync(box.path("resources/web-last-known-good"));
   return { live: metadata.labels.revision, good: box.lastKnownGood(), manifests: box.list("manifests") };
 }

@@ -42,14 +42,16 @@ export default async function buildImages() {
 }
 
 async function addToolbox(root) {
-  for (const folder of ["bin", "etc", "tmp", "usr/bin", "usr/local/bin"])
+  for (const folder of ["bin", "etc", "tmp", "usr/bin", "usr/local/bin"]) {
     mkdirSync(join(root, folder), { recursive: true });
+  }
   cpSync(which("busybox"), join(root, "bin/busybox"));
   await run(["chroot", root, "/bin/busybox", "--install", "-s", "/bin"]);
   symlinkSync("/bin/env", join(root, "usr/bin/env"));
   const libraries = await run(["ldd", which("etcd"), which("flock"), process.execPath]);
-  for (const [library] of libraries.matchAll(/\/\S+(?= \()/g))
+  for (const [library] of libraries.matchAll(/\/\S+(?= \()/g)) {
     cpSync(library, join(root, library), { dereference: true });
+  }
 }
 
 async function addNode(root) {
