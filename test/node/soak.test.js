@@ -10,8 +10,12 @@ const ROUNDS = 50;
 const WARM_ROUNDS = 25;
 
 test("guard takes 500 edits with no wrong verdict, and does not grow", async ({ box }) => {
-  box.port = await serve(box, (_request, response) => response.end("ok"));
-  const podOf = (name, round) => box.pod({ name, flags: [`--note=${round}`] });
+  const down = new Set();
+  box.port = await serve(box, (request, response) =>
+    response.writeHead(down.has(request.url.slice(1)) ? 503 : 200).end(),
+  );
+  const podOf = (name, round) =>
+    box.pod({ name, flags: [`--note=${round}`], readinessProbe: { httpGet: { port: box.port, path: name } } });
   for (const name of NAMES) box.write(`manifests/${name}.yaml`, podOf(name, "first"));
   const guard = box.guard("--min-ready-duration=0", "--annotate=false");
 
@@ -32,8 +36,10 @@ test("guard takes 500 edits with no wrong verdict, and does not grow", async ({ 
     box.write(file, kind === "unparsable" ? `\t${round}: [` : podOf(name, round));
     if (kind === "good") start(name, `good-${round}`, ["serving"]);
     if (kind === "crashing") {
+      down.add(name);
       start(name, `bad-${round}`, ["Error: unknown flag: --note"], 2);
       await hasLogged(name, "FallingBack", revision);
+      down.delete(name);
       start(name, `back-${round}`, ["serving"]);
     }
     await hasLogged(name, kind === "good" ? "Healthy" : "FellBack", revision);
