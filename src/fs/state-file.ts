@@ -29,6 +29,7 @@ const trial: z.ZodMiniType<Trial> = z.object({
   origin: z.object({
     since: number,
     before: z.optional(z.record(text, z.record(text, number))),
+    lastStart: z.optional(number),
     replacedPod: z.optional(text),
     trusted: flag,
   }),

@@ -7,6 +7,7 @@ import { type Entry, nextRevision, prunedUpTo } from "../fs/revision-store.ts";
 import { lastKnownGood, readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { StateFile } from "../fs/state-file.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
+import { progressOf } from "../manifest/fallback.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import type { Revision } from "../monitor/facts.ts";
 import { describes } from "../monitor/follow.ts";
@@ -59,6 +60,10 @@ export function planInstall({ layout, source, revision: given, files, force }: O
 
   const [copy] = copiesOf(layout.installedManifest, manifest.pod);
   if (copy) throw new Error(`${copy} in ${layout.folders.manifests} already defines this pod: move it away first`);
+  // The failed revision has the rescue's UID and other container names, and that change in place panics the kubelet.
+  const rescued = replaces.kind === "sound" && progressOf(replaces.pod).rescueStage && fallbackNote(replaces.pod);
+  if (rescued && rescued.forRevision === revision)
+    throw new Error(`a rescue from revision ${revision} is under way: \`startup-monitor wait\` first`);
   const rival = revisionOnTrial(layout);
   if (rival !== undefined && rival !== revision && !force) {
     throw new Error(`revision ${rival} is still on trial: \`startup-monitor wait\` for its verdict, or give --force`);

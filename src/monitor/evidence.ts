@@ -41,6 +41,7 @@ export function anchored(origin: Origin, logs: PodLog[] | undefined, now: Instan
   return {
     ...origin,
     before: Object.fromEntries(earlier.map((log) => [log.uid, lastRestarts(log)])),
+    lastStart: Math.max(origin.since, ...earlier.flatMap(startTimes)),
     replacedPod: newest(earlier, corrected)?.uid,
   };
 }
@@ -48,10 +49,16 @@ export function anchored(origin: Origin, logs: PodLog[] | undefined, now: Instan
 /** `notPod` is a pod known to be another manifest's, however it behaves. */
 export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, notPod?: string): Evidence | undefined {
   const pinned = pod.metadata.uid;
-  const lastBefore = (uid: string, container: string): number => origin.before?.[uid]?.[container] ?? -1;
+  const lastBefore = (log: PodLog, container: string): number => {
+    const last = origin.before?.[log.uid]?.[container] ?? -1;
+    // A pod that comes back after its logs were deleted counts its restarts from zero again.
+    const isRecount = ({ restart, startedAt }: Run): boolean =>
+      restart <= last && startedAt > (origin.lastStart ?? startedAt);
+    return log.containers[container]?.some(isRecount) ? -1 : last;
+  };
   const candidates = (logs ?? [])
     .filter((log) => (pinned ? log.uid === pinned : log.uid !== notPod))
-    .map((log) => withRuns(log, (run, container) => run.restart > lastBefore(log.uid, container)))
+    .map((log) => withRuns(log, (run, container) => run.restart > lastBefore(log, container)))
     .filter((log) => !origin.before?.[log.uid] || Object.keys(log.containers).length > 0);
   const log = newest(candidates.filter(({ uid }) => uid !== origin.replacedPod)) ?? newest(candidates);
   if (!log) return undefined;
@@ -65,7 +72,7 @@ export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, not
       return {
         container: container.name,
         completed: pastInit && !lastingContainers(pod).includes(container),
-        starts: lastRestart(runs) - lastBefore(log.uid, container.name),
+        starts: lastRestart(runs) - lastBefore(log, container.name),
         runs,
       };
     });
@@ -89,13 +96,17 @@ function withRuns(log: PodLog, keep: (run: Run, container: string) => boolean): 
   return { ...log, containers: Object.fromEntries(containers) };
 }
 
+function startTimes(log: PodLog): number[] {
+  return Object.values(log.containers).flatMap((runs) => runs.map((run) => run.startedAt));
+}
+
 function lastRestart(runs: Run[]): number {
   return runs.at(-1)?.restart ?? -1;
 }
 
 function newest(logs: PodLog[], corrected: (time: number) => number = Number): PodLog | undefined {
   const lastActive = (log: PodLog): number => {
-    const starts = Object.values(log.containers).flatMap((runs) => runs.map((run) => run.startedAt));
+    const starts = startTimes(log);
     return Math.max(...(starts.length > 0 ? starts : [log.createdAt]).map((time) => corrected(time)));
   };
   return logs.toSorted((a, b) => lastActive(a) - lastActive(b)).at(-1);

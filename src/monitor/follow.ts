@@ -63,7 +63,7 @@ function originOf(disk: Disk, live: OwnLive, digest: string | undefined): Origin
   const fresh = { since: live.changedAt, trusted: false };
   if (digest === undefined) return fresh;
   // The same pod again was never restarted. If it had answered before, it is still the one that answers.
-  if (earlier?.digest === digest && !isSwapped(earlier.state)) {
+  if (earlier?.digest === digest && !isFallback(earlier.state)) {
     return earlier.wasReady ? { ...fresh, trusted: true } : earlier.origin;
   }
   const unrecorded = !earlier && disk.journal.past.length === 0;

@@ -58,8 +58,8 @@ function podThatBlocks({ facts, memory, policy, trial }: Turn, state: Returning)
   const log = facts.logs?.find(({ uid }) => uid === (state.failedPod ?? trial.origin.replacedPod));
   if (policy.name !== API_SERVER || !log || !facts.judged || facts.shadow || facts.held) return undefined;
   // The first stage repeats the failed manifest's containers, and must not rename one.
-  const names = allContainers(facts.judged).map(({ name }) => name);
-  if (!Object.keys(log.containers).every((name) => names.includes(name))) return undefined;
+  const known = allContainers(facts.judged).some(({ name }) => Object.hasOwn(log.containers, name));
+  if (!known && Object.keys(log.containers).length > 0) return undefined;
   const margin = policy.nudge === "never" || state.overdue ? STUCK_AFTER_MS.unaided : STUCK_AFTER_MS.nudged;
   // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
   const waited = facts.now.ms - (memory.servedAt ?? memory.watchingSince ?? facts.now.ms);

@@ -29,6 +29,8 @@ export interface Origin {
   since: number;
   /** Pod UID to container name to its last restart number before then. Absent until the logs are first read. */
   before?: Record<string, Record<string, number>>;
+  /** None of those restarts is stamped later than this. */
+  lastStart?: number;
   /** The pod that the manifest replaced. */
   replacedPod?: string;
   /** No other pod can be the one that answers. */

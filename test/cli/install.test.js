@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { describe } from "vitest";
 import { until } from "../../demo/until.js";
+import { rescueManifest } from "../../src/manifest/fallback.ts";
 import { test } from "../support/fixture.js";
 import { fakeApi } from "../support/servers.js";
 
@@ -46,6 +47,13 @@ describe.concurrent("install", () => {
     expect(await refusal(box.pod({ readinessProbe: undefined }), ...monitored(box))).toContain("--probe-url");
     expect(await refusal(box.pod(), "--startup-monitor")).toContain("--image is required");
     expect(await refusal(box.pod(), "--target-name=other")).toContain("web-pod.yaml in");
+  });
+
+  test("refuses the failed revision while its pod is being rescued", async ({ box, expect }) => {
+    for (const _ of [1, 2]) await box.install(box.pod(), "--copy");
+    await box.run("rollback");
+    box.write(LIVE, rescueManifest(Buffer.from(box.read(LIVE)), box.live(), "failed", { stage: "revive", round: "1" }));
+    expect((await box.install(box.pod(), "--revision=2", "--force")).stderr).toContain("rescue");
   });
 
   test("--dry-run shows the diff and writes nothing", async ({ box, expect }) => {

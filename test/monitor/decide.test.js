@@ -92,6 +92,14 @@ describe("a revision is accepted", () => {
       { 1: { live: invalid(true) }, 50: { live: SOUND }, 100: { logs: RUNNING, answer: READY } },
       "110 s Healthy",
     ],
+    [
+      "when a pod comes back and counts its restarts anew",
+      {
+        0: { logs: runs({ web: [undefined] }, "same", -5), answer: READY },
+        20: { logs: runs({ web: [undefined] }, "same", 20_000) },
+      },
+      "30 s Healthy",
+    ],
     ["when it is the pod that was running", { 0: { lastKnownGood: 8, answer: READY } }, "10 s Healthy"],
     [
       "after an init container has got over its trouble",

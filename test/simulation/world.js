@@ -45,7 +45,10 @@ export class World {
         this.duringProbe = () => this.install(event.operand);
         break;
       case "reinstall":
-        if (this.live.fallbackFor) this.install(this.revisions.get(this.revision), this.revision);
+        // The kubelet sees the fallback first. During a rescue, `install` refuses.
+        if (this.live.fallbackFor) this.#pass(1);
+        if (this.live.fallbackFor && !this.live.rescueStage)
+          this.install(this.revisions.get(this.revision), this.revision);
         break;
       case "edit":
         if (!this.live.fallbackFor) this.#edit(event.operand);
