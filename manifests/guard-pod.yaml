@@ -21,7 +21,7 @@ spec:
           valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
       terminationMessagePolicy: FallbackToLogsOnError
       resources:
-        requests: { cpu: 15m, memory: 68Mi }
+        requests: { cpu: 10m, memory: 68Mi }
       securityContext:
         # Root owns the manifests, so it needs no capability to replace them.
         runAsUser: 0

@@ -61,7 +61,7 @@ async function mirroredUid(api: Api, name: object, pod: Pod, mustBeCurrent: bool
     return undefined;
   });
   const identity = (some: Pick<Pod, "metadata">): string => `${revisionLabel(some)} ${fallbackNote(some)?.forRevision}`;
-  if (mustBeCurrent && (!mirror || identity(mirror) !== identity(pod))) {
+  if (mustBeCurrent && mirror && identity(mirror) !== identity(pod)) {
     throw new Error("the mirror pod is not up to date");
   }
   return mirror?.metadata.annotations?.[MIRROR_OF];

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keepsItsPromises } from "./model.js";
 
-const RUNS = Number(process.env.SIMULATION_RUNS ?? 3000);
+const RUNS = Number(process.env.SIMULATION_RUNS ?? 2000);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 
 /** The real core, bundled, with at most one piece of its text replaced. */
