@@ -35,8 +35,8 @@ export function fail({ trial, facts, policy }: Turn, failure: Cause, evidence: E
     answer: facts.answer,
   });
   if (harm) return strand(unsafeCause(wayBack.number, harm, failure));
-  // Starts in the replaced pod's folder may be the very pod that we return to.
-  const failedPod = evidence?.doubtful ? undefined : evidence?.uid;
+  // Where exact bytes are restored, starts in the replaced pod's folder may be the very pod that we return to.
+  const failedPod = evidence?.doubtful && policy.nudge === "never" ? undefined : evidence?.uid;
   return {
     trial: { ...trial, state: { kind: "swapping", to: wayBack.number, cause: failure, failedPod } },
     memory: {},

@@ -7,6 +7,20 @@ import { keepsItsPromises } from "./model.js";
 const RUNS = Number(process.env.SIMULATION_RUNS ?? 2000);
 const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 
+const wait = (turns) => ({ kind: "wait", turns });
+const [reboot, reinstall, restartKubelet] = ["reboot", "reinstall", "restart-kubelet"].map((kind) => ({ kind }));
+const stepBack = { kind: "step-clock", ms: -86_400_000 };
+/** Timelines that are too rare for a short run to meet. */
+const RARE = [
+  [{ lingerMs: 20_000, earlyFallback: true }, "mistyped", [wait(19), reboot, reinstall]],
+  [{ lingerMs: 20_000, earlyFallback: true }, "fatal", [reboot, wait(33), reinstall, reboot]],
+  [
+    { lingerMs: 0, earlyFallback: false },
+    "unready",
+    [wait(39), stepBack, wait(22), reinstall, restartKubelet, wait(7), stepBack],
+  ],
+];
+
 /** The real core, bundled, with at most one piece of its text replaced. */
 async function loadCore([file, from, to] = []) {
   const mutate = ({ path }) => {
@@ -28,7 +42,7 @@ async function loadCore([file, from, to] = []) {
 }
 
 test("the core keeps its promises through random timelines", { timeout: 60_000 + RUNS * 20 }, async () => {
-  await fc.assert(keepsItsPromises(await loadCore()), { seed: SEED, numRuns: RUNS });
+  await fc.assert(keepsItsPromises(await loadCore()), { seed: SEED, numRuns: RUNS, examples: RARE });
 });
 
 test.for([
