@@ -39,10 +39,13 @@ export async function awaitedTargets(folders: Folders): Promise<string[]> {
 
 /** A file that has only just come to the folder is not a target yet. */
 export async function untilGuardHasLooked(folders: Folders): Promise<void> {
-  const isNew = (file: string): boolean => {
-    const guarded = guardedTargets(folders).some(({ record }) => record.file === file);
-    const manifest = guarded ? undefined : soundManifest(join(folders.manifests, file));
+  while (hasNewcomer(folders) && (await isOccupied(guardLayout(folders).own))) await sleep(100);
+}
+
+function hasNewcomer(folders: Folders): boolean {
+  const guarded = guardedTargets(folders).map(({ record }) => record.file);
+  return manifestNames(folders.manifests).some((file) => {
+    const manifest = guarded.includes(file) ? undefined : soundManifest(join(folders.manifests, file));
     return manifest !== undefined && Math.abs(Date.now() - manifest.changedAt) < GUARD_NOTICES_MS;
-  };
-  while (manifestNames(folders.manifests).some(isNew) && (await isOccupied(guardLayout(folders).own))) await sleep(100);
+  });
 }

@@ -118,8 +118,9 @@ function revisionOnTrial(layout: Layout): number | undefined {
 
 function isStoredAs(layout: Layout, revision: number, manifest: Manifest, files: Entry[] | undefined): boolean {
   if (readRevision(layout, revision)?.digest !== manifest.digest) return false;
+  if (files === undefined) return true;
   const stored = readTree(layout.revisionFolder(revision)).filter(
     ({ path }) => path !== basename(layout.installedManifest),
   );
-  return files === undefined || haveSameContents(files, stored);
+  return haveSameContents(files, stored);
 }
