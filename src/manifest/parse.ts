@@ -72,9 +72,7 @@ const podSchema: z.ZodMiniType<Pod> = z.looseObject({
 export function parseManifest(bytes: Buffer): Manifest | Unsound {
   try {
     if (bytes.length >= MAX_MANIFEST_BYTES) throw new Error("the file has 10 MiB or more, which the kubelet refuses");
-    const value = withoutNulls(readYaml(bytes));
-    if (value === undefined || value === null) throw new Error("the file is empty");
-    const pod = checked(podSchema, value);
+    const pod = checked(podSchema, withoutNulls(readYaml(bytes)));
     return { kind: "sound", bytes, pod, digest: digestOf(withoutOurAnnotations(pod)) };
   } catch (error) {
     return { kind: "unsound", bytes, problem: messageOf(error) };

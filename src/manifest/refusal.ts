@@ -4,6 +4,7 @@ import { allContainers, type Pod } from "../monitor/pod.ts";
 import { checked } from "./shape.ts";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
+const QUANTITY = /^(?=.)[-+]?\d*(\.\d*)?([numkMGTPE]|[KMGTPE]i|[eE][-+]?\d+)?$/;
 const DNS_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
@@ -18,12 +19,32 @@ export function isDnsName(name: string): boolean {
 const label = z.string().check(z.regex(DNS_LABEL, "must be lower-case letters, digits and dashes"));
 const textMap = z.optional(z.record(z.string(), z.string()));
 const textList = z.optional(z.array(z.nullable(z.string())));
+const number = z.optional(z.number());
+const probe = z.optional(
+  z.object({
+    initialDelaySeconds: number,
+    timeoutSeconds: number,
+    periodSeconds: number,
+    successThreshold: number,
+    failureThreshold: number,
+  }),
+);
+const quantity = z
+  .unknown()
+  .check(z.refine((value) => QUANTITY.test(String(value).trim()), "must be a quantity such as 100m or 512Mi"));
+const quantities = z.optional(z.record(z.string(), quantity));
 const container = z.object({
   name: label,
-  image: z.string("must name an image").check(z.minLength(1, "must name an image")),
+  image: z.string().check(z.minLength(1, "must name an image")),
   command: textList,
   args: textList,
   env: z.optional(z.array(z.object({ name: z.string(), value: z.optional(z.string()) }))),
+  ports: z.optional(z.array(z.object({ hostPort: number }))),
+  volumeMounts: z.optional(z.array(z.object({ readOnly: z.optional(z.boolean()) }))),
+  resources: z.optional(z.object({ requests: quantities, limits: quantities })),
+  startupProbe: probe,
+  livenessProbe: probe,
+  readinessProbe: probe,
 });
 const strictPod = z.object({
   metadata: z.object({
@@ -36,6 +57,7 @@ const strictPod = z.object({
     containers: z.array(container),
     initContainers: z.optional(z.array(container)),
     hostNetwork: z.optional(z.boolean()),
+    priority: number,
   }),
 });
 
@@ -48,13 +70,8 @@ export function refusalOf(pod: Pod): string | undefined {
   }
   const reference = apiReference(pod.spec, "spec");
   if (reference) return `${reference} refers to an object of the API, which a static pod cannot use`;
-  if (
-    Buffer.byteLength(
-      Object.entries(pod.metadata.annotations ?? {})
-        .flat()
-        .join(""),
-    ) > MAX_ANNOTATION_BYTES
-  ) {
+  const annotations = Object.entries(pod.metadata.annotations ?? {}).flat();
+  if (Buffer.byteLength(annotations.join("")) > MAX_ANNOTATION_BYTES) {
     return "metadata.annotations hold more than 256 KiB";
   }
   return mismatchedName(pod);

@@ -2,12 +2,16 @@ import type * as z from "zod/mini";
 
 /** Checks a value against a schema. The error names the first wrong field, and never quotes its value. */
 export function checked<T>(schema: z.ZodMiniType<T>, value: unknown): T {
-  const result = schema.safeParse(value);
+  const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
   const [issue] = result.error.issues;
   const path = (issue?.path ?? []).map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
-  const expected = issue?.code === "invalid_type" ? `must be ${EXPECTED[issue.expected] ?? issue.expected}` : undefined;
-  throw new Error(`${path.replace(/^\./, "") || "the document"} ${expected ?? issue?.message}`);
+  throw new Error(`${path.replace(/^\./, "") || "the document"} ${issue && complaintOf(issue)}`);
+}
+
+function complaintOf(issue: z.core.$ZodIssue): string {
+  if (issue.input === undefined) return "is missing";
+  return issue.code === "invalid_type" ? `must be ${EXPECTED[issue.expected] ?? issue.expected}` : issue.message;
 }
 
 const EXPECTED: Record<string, string> = {

@@ -22,6 +22,7 @@ export function readYaml(bytes: Buffer): unknown {
     throw problemAt(text, text.indexOf("\uFFFD"), "not UTF-8: save the file in that encoding");
   }
   const value = isJson ? fromJson(text) : fromYaml(text);
+  if (value === undefined || value === null) throw new Error("the file is empty");
   if (isDeeperThan(value, MAX_DEPTH)) throw new Error(TOO_DEEP);
   return value;
 }
@@ -43,8 +44,16 @@ function fromYaml(text: string): unknown {
   if (RUN_OF_OPENINGS.test(text)) throw new Error(TOO_DEEP);
   const { text: parsed, document, error } = parseAsGo(text);
   if (error?.code === "RESOURCE_EXHAUSTION") throw new Error(TOO_DEEP);
-  if (error) throw problemAt(parsed, error.pos[0], error.message.replace(/: .*/s, ""));
+  if (error)
+    throw problemAt(parsed, error.pos[0], slipIn(parsed.slice(...error.pos)) ?? error.message.replace(/: .*/s, ""));
   return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
+}
+
+/** What pasting leaves behind, for which the parser has only "Implicit keys need to be on a single line". */
+function slipIn(refused: string): string | undefined {
+  if (refused.includes("\u00A0")) return "a no-break space (U+00A0) where a space belongs";
+  if (refused.startsWith("```")) return "a Markdown fence";
+  return refused.startsWith("//") ? "a comment begins with # in YAML, and JSON has none" : undefined;
 }
 
 function problemAt(text: string, offset: number, what: string): Error {

@@ -51,6 +51,10 @@ describe("parseManifest", () => {
     ["the zeros that a power cut leaves", `${CLEAN}\0\0`, "a control character"],
     ["JSON that is cut off", '{"kind":\n"Pod", "token": "s3cret', "line 2: not valid JSON"],
     ["JSON with a stray word", '{"token": s3cret}', "line 1: not valid JSON"],
+    ["a no-break space", CLEAN.replace("kind: Pod", "kind:\u00A0Pod"), "a no-break space"],
+    ["a Markdown fence", "```yaml\nkind: Pod\n```\n", "line 1: a Markdown fence"],
+    ["a comment above JSON", '// why\n{"kind": "Pod"}', "line 1: a comment begins with #"],
+    ["a field that is missing", CLEAN.replace("name: main", "name:"), "spec.containers[0].name is missing"],
     ["another kind", CLEAN.replace("kind: Pod", "kind: Deployment"), "kind must be Pod"],
     [
       "no containers",
@@ -79,9 +83,18 @@ test.for([
   ],
   ["  - name: facts", "  - { name: a, configMap: { name: a } }\n  - name: facts", "spec.volumes[0].configMap refers"],
   ["  - name: facts", "  - { name: a, persistentVolumeClaim: {} }\n  - name: facts", "persistentVolumeClaim refers"],
+  ["name: second", "name: second\n    resources: { limits: { memory: 512MB } }", "limits.memory must be a quantity"],
+  ["name: second", "name: second\n    resources: { limits: { cpu: 1.2.3 } }", "limits.cpu must be a quantity"],
+  ["name: second", 'name: second\n    resources: { requests: { cpu: " " } }', "requests.cpu must be a quantity"],
+  ["name: second", "name: second\n    livenessProbe: { periodSeconds: 10s }", "periodSeconds must be a number"],
   ["name: second", "name: main", "two containers named main"],
   ["name: web ", "name: ../web ", "metadata.name must be"],
 ])("the kubelet would refuse %s as %s", ([from, to, words]) => {
   expect(refusalOf(read(CLEAN).pod)).toBeUndefined();
   expect(refusalOf(read(CLEAN.replace(from, to)).pod)).toContain(words);
+});
+
+test.for([1, 0.5, "100m", "1.5Gi", "+2k", "1e3", "12E-1", "1."])("the kubelet takes the quantity %s", (cpu) => {
+  const containers = [{ name: "web", image: "web", resources: { requests: { cpu } } }];
+  expect(refusalOf({ metadata: { name: "web" }, spec: { containers } })).toBeUndefined();
 });
