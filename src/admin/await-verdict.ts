@@ -8,6 +8,7 @@ export const EXIT = { healthy: 0, fellBack: 3, failed: 4, unjudged: 5, timedOut:
 export const MONITOR_START_MS = 60_000;
 /** A watcher that was started a moment ago, or is being restarted. */
 const WATCHER_GAP_MS = 2000;
+const PATIENCE_MS = { running: WATCHER_GAP_MS, none: WATCHER_GAP_MS, starting: MONITOR_START_MS, paused: 0 };
 const POLL_MS = 200;
 
 export interface Verdict {
@@ -32,11 +33,8 @@ export async function awaitVerdict(
     if (verdict) return verdict;
     const now = performance.now();
     if (!neglect) lastJudged = now;
-    const patience = { running: WATCHER_GAP_MS, none: WATCHER_GAP_MS, starting: MONITOR_START_MS, paused: 0 }[
-      view.watcher
-    ];
     const expired = timeoutMs !== undefined && now - began >= timeoutMs;
-    if (neglect && (now - lastJudged >= patience || (expired && view.watcher !== "starting"))) {
+    if (neglect && (now - lastJudged >= PATIENCE_MS[view.watcher] || (expired && view.watcher !== "starting"))) {
       return { outcome: "unjudged", view, why: neglect };
     }
     if (expired) return { outcome: "timedOut", view };

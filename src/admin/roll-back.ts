@@ -6,10 +6,11 @@ import { readManifest } from "../fs/manifests.ts";
 import { readRevision, type StoredRevision } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { cause } from "../monitor/cause.ts";
-import { anchored, gather } from "../monitor/evidence.ts";
+import { type Evidence, gather } from "../monitor/evidence.ts";
 import type { Disk } from "../monitor/facts.ts";
 import { describes, newTrial } from "../monitor/follow.ts";
 import { withCurrent } from "../monitor/journal.ts";
+import { anchored } from "../monitor/origin.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Senses } from "../monitor/ports.ts";
 import { isAtRest, MANUAL, type Trial } from "../monitor/trial.ts";
@@ -37,8 +38,7 @@ export async function rollBack(target: DiskTarget, order: RollbackOrder): Promis
   const leaving = leavingOf(target, disk);
   const { pod, trial: recorded } = leaving;
   const older = destination(target, disk, leaving, order.to);
-  const logs = pod && recorded && order.logs(pod);
-  const evidence = pod && recorded && logs ? gather(pod, anchored(recorded.origin, logs, now()), logs) : "unknown";
+  const evidence = evidenceOf(leaving, order);
   if (!order.force) refuseHarm(target, disk, leaving, { to: older, evidence });
 
   const instant = now();
@@ -67,6 +67,12 @@ export async function rollBack(target: DiskTarget, order: RollbackOrder): Promis
     );
   }
   return { from: revision, to: older.number };
+}
+
+function evidenceOf({ pod, trial }: Leaving, order: RollbackOrder): Evidence | "unknown" | undefined {
+  if (!pod || !trial || trial.origin.unsure) return "unknown";
+  const logs = order.logs(pod);
+  return logs ? gather(pod, anchored(trial.origin, logs, now()), logs) : "unknown";
 }
 
 function refuseHarm(

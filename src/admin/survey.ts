@@ -42,10 +42,9 @@ type Standing = Omit<View, "name" | "node" | "owner" | "watcher" | "pending" | "
 /** How a target stands, from the disk alone. */
 export async function survey(target: DiskTarget, node: string): Promise<View> {
   const { layout, livePath } = target;
-  const watching = await watcherOf(target);
   const file = readManifest(livePath);
   const disk = target.read();
-  const { journal, lastKnownGood } = disk;
+  const { journal, lastKnownGood, live } = disk;
   const subject = { name: layout.name, node };
   const trial = describes(journal.current, disk) ? journal.current : undefined;
   const guarded = target instanceof GuardedTarget;
@@ -59,7 +58,7 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
     ...subject,
     ...(trial ? statusOf(trial, { ...subject, lastKnownGood }, now()) : unrecorded(target, disk, file, monitored)),
     owner: guarded ? "guard" : "installer",
-    ...watching,
+    ...(await watcherOf(target, live.kind === "foreign" ? undefined : live.revision)),
     // The link follows the record by a moment.
     pending: pending || (trial?.state.kind === "accepted" && lastKnownGood !== trial.revision),
     undone: interruption && statusOf(interruption, { ...subject, lastKnownGood }),
@@ -72,16 +71,14 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
   };
 }
 
-/** Who judges the target now; for an installed one, who judges `revision` or else the live one. */
-export async function watcherOf(target: DiskTarget, revision?: number): Promise<Pick<View, "watcher" | "paused">> {
+/** Who judges the target now; for an installed one, who judges that revision. */
+export async function watcherOf(target: DiskTarget, judged?: number): Promise<Pick<View, "watcher" | "paused">> {
   const { layout } = target;
   if (target instanceof GuardedTarget) {
     const paused = whyAside(layout.folders);
     const running = await isOccupied(layout.own);
     return { watcher: running ? (paused ? "paused" : "running") : "none", paused };
   }
-  const { live } = target.read();
-  const judged = revision ?? (live.kind === "foreign" ? undefined : live.revision);
   const monitored = monitoredRevision(layout);
   // A monitor for another revision means an installer at work, or one that was killed.
   if (monitored !== undefined && monitored !== judged) {

@@ -5,8 +5,9 @@ import { diffOf } from "../admin/diff.ts";
 import { layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
 import { carryOut } from "../install/carry-out.ts";
+import type { Order } from "../install/numbering.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
-import { type Order, type Plan, planInstall } from "../install/plan.ts";
+import { type Plan, planInstall } from "../install/plan.ts";
 import { renderPod, substituted } from "../install/render.ts";
 import { readTree } from "../install/supporting-files.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
@@ -42,18 +43,8 @@ export const install: Command = {
   summary: "Store a revision of a static pod and make it live",
   example: "install --pod-file=pod.yaml --startup-monitor --image=localhost/startup-monitor:1 --wait",
   flags: [
-    ...[
-      podFile,
-      revisionFlag,
-      filesFlag,
-      copyFlag,
-      monitorFlag,
-      flags.image,
-      flags.force,
-      dryRun,
-      waitFlag,
-      waitTimeout,
-    ],
+    ...[podFile, revisionFlag, filesFlag, copyFlag, monitorFlag, flags.image],
+    ...[flags.force, dryRun, waitFlag, waitTimeout],
     ...[nameFlag, ...flags.PLACE_FLAGS, flags.timeout, ...flags.WATCH_FLAGS],
   ],
   run,

@@ -38,8 +38,9 @@ export const retry: Command = {
       }
       const { live } = target.read();
       if (live.kind === "foreign") throw new Error(`cannot retry now: ${live.why}`);
-      if (live.kind === "fallback" && live.rescueStage)
+      if (live.kind === "fallback" && live.rescueStage) {
         throw new Error("a rescue is under way: `startup-monitor wait` first");
+      }
       if (live.kind === "trial" && live.digest === edit.digest) {
         throw new Error("the last rejected edit is live already");
       }

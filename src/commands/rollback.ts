@@ -1,5 +1,4 @@
 import { rollBack } from "../admin/roll-back.ts";
-
 import type { DiskTarget } from "../fs/disk-target.ts";
 import { withLock } from "../fs/lock.ts";
 import { PodLogs } from "../probe/pod-logs.ts";

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { statSync } from "node:fs";
+import { type Stats, statSync } from "node:fs";
 import { fallbackManifest, nudged, rescueManifest } from "../manifest/fallback.ts";
 import type { Disk, Live, Step } from "../monitor/facts.ts";
 import type { Journal } from "../monitor/journal.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Target } from "../monitor/ports.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
+import { stampOf } from "./files.ts";
 import { keepLogs, type LogExcerpts } from "./kept-logs.ts";
 import type { Layout } from "./layout.ts";
 import { acquire } from "./lock.ts";
@@ -37,17 +38,19 @@ export abstract class DiskTarget implements Target {
 
   protected abstract classify(file: ManifestFile, journal: Journal): Live;
   abstract wayBackFrom(revision: number, journal: Journal): StoredRevision | undefined;
-  protected abstract installation(): string | undefined;
+  /** The monitor's own manifest, where an installer has written one for this revision. */
+  protected abstract installation(): Stats | undefined;
 
   read(): Disk {
     const { layout } = this;
     const { journal, stamp } = this.state.load();
     const file = readManifest(this.livePath);
     const live = this.classify(file, journal);
-    const installation = this.installation();
+    const installed = this.installation();
+    const installation = stampOf(installed);
     const folderChangedAt = statSync(layout.folders.manifests).mtimeMs;
     const always = { journal, live, installation, folderChangedAt, lastKnownGood: lastKnownGood(layout) };
-    const disk = { ...always, stamp: `${file.stamp} ${stamp} ${installation}` };
+    const disk = { ...always, installedAt: installed?.mtimeMs, stamp: `${file.stamp} ${stamp} ${installation}` };
     if (live.kind === "foreign") return disk;
 
     const { current } = journal;

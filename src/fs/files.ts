@@ -25,8 +25,9 @@ export function stampOf(stats: fs.Stats | undefined): string | undefined {
   return stats && `${stats.ino}:${stats.ctimeMs}`;
 }
 
-export function stampAt(path: string): string | undefined {
-  return stampOf(unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false })));
+/** For a symlink, those of the link itself. */
+export function ownStats(path: string): fs.Stats | undefined {
+  return unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false }));
 }
 
 export function readRange(path: string, position: number, length: number): Buffer {

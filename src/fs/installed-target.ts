@@ -1,3 +1,4 @@
+import type { Stats } from "node:fs";
 import { basename } from "node:path";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
@@ -7,7 +8,7 @@ import { revisionLabel } from "../monitor/pod.ts";
 import { isFallback } from "../monitor/trial.ts";
 import { removeDurably } from "./atomic.ts";
 import { DiskTarget, type Surroundings } from "./disk-target.ts";
-import { stampAt } from "./files.ts";
+import { ownStats } from "./files.ts";
 import type { Layout } from "./layout.ts";
 import { type ManifestFile, soundManifest } from "./manifests.ts";
 import { lastKnownGood, type StoredRevision, wayBackFrom } from "./revisions.ts";
@@ -61,8 +62,8 @@ export class InstalledTarget extends DiskTarget {
     return untainted ?? wayBackFrom(this.layout, revision, () => true);
   }
 
-  protected installation(): string | undefined {
-    return this.#ownsMonitorPod() ? stampAt(this.layout.monitorManifest) : undefined;
+  protected installation(): Stats | undefined {
+    return this.#ownsMonitorPod() ? ownStats(this.layout.monitorManifest) : undefined;
   }
 
   /** Removes the monitor's own pod, unless it is a newer installer's. Call it under the lock. */

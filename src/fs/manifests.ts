@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { MAX_MANIFEST_BYTES, type Manifest, parseManifest, type Unsound } from "../manifest/parse.ts";
 import { fullName, type Pod } from "../monitor/pod.ts";
-import { cachedByStamp, namesIn, readRange, stampOf, unlessAbsent } from "./files.ts";
+import { cachedByStamp, namesIn, ownStats, readRange, stampOf, unlessAbsent } from "./files.ts";
 
 interface Place {
   path: string;
@@ -21,7 +21,7 @@ const parseFile = cachedByStamp((path, { size }) =>
 );
 
 export function readManifest(path: string): ManifestFile {
-  const own = unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false }));
+  const own = ownStats(path);
   const isLink = own?.isSymbolicLink() ?? false;
   const stats = isLink ? unlessAbsent(() => fs.statSync(path)) : own;
   const changedAt = Math.max(own?.ctimeMs ?? Date.now(), stats?.ctimeMs ?? 0);

@@ -122,7 +122,6 @@ export class GuardedTarget extends DiskTarget {
   /** Stores an edit as the next revision. One that a kill left stored and unrecorded keeps its number. */
   storeEdit(bytes: Buffer, journal: Journal): number {
     const next = nextRevision(this.layout, journal);
-
     const unrecorded = allTrials(journal).every(({ revision }) => revision !== next - 1);
     if (unrecorded && holds(this.layout.revisionManifest(next - 1), bytes)) return next - 1;
     storeRevision(this.layout, next, bytes);

@@ -13,7 +13,7 @@ import { newTrial } from "../monitor/follow.ts";
 import { allTrials, type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
 import type { Pod } from "../monitor/pod.ts";
 import type { Log } from "../monitor/ports.ts";
-import { isAtRest, liveRevision, type Trial } from "../monitor/trial.ts";
+import { isAtRest, isSwapped, liveRevision, type Trial } from "../monitor/trial.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { isRetryAllowed } from "./records.ts";
 import { droppedFlags, type Treatment, triage } from "./triage.ts";
@@ -37,7 +37,7 @@ export class Intake {
   take(file: PresentFile, disk: Disk): void {
     const { target, canProbe, policy } = this.parts;
     const { live, journal } = disk;
-    const before = target.seen() ?? readRevision(target.layout, disk.lastKnownGood);
+    const before = this.#replaced(disk);
     if (file.kind === "sound") {
       if (live.kind === "fallback" && live.rescueStage) return;
       const sameUnprobed = !canProbe(file.pod) && file.digest === before?.digest;
@@ -76,6 +76,17 @@ export class Intake {
     if (current?.state.kind !== "trying") return;
     const state = { ...current.state, deadline: deadlineIn(this.parts.policy.timeoutMs, now()) };
     this.parts.target.save(withCurrent(journal, { ...current, state }));
+  }
+
+  /** The manifest that was live until now. Guard's copy and its record are two writes, of which one may be lost. */
+  #replaced({ journal: { current }, lastKnownGood }: Disk): SoundFile | undefined {
+    const { target } = this.parts;
+    const seen = target.seen();
+    // In mid-swap either file may be live, and an edit that was never tried has not replaced the one before it.
+    const namesLive = current && (isSwapped(current.state) || (current.digest && current.state.kind !== "swapping"));
+    const recorded = namesLive ? readRevision(target.layout, liveRevision(current)) : undefined;
+    if (recorded && recorded.digest !== seen?.digest) return recorded;
+    return seen ?? readRevision(target.layout, lastKnownGood);
   }
 
   /** The disk outranks the record: with the record lost, a file that is marked as a fallback is one. */

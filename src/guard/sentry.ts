@@ -3,6 +3,7 @@ import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import { writeRecord } from "../fs/record-file.ts";
 import { messageOf } from "../monitor/cause.ts";
 import type { Disk, Policy } from "../monitor/facts.ts";
+import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop } from "../monitor/loop.ts";
 import type { Narrator } from "../monitor/narrator.ts";
 import type { Pod } from "../monitor/pod.ts";
@@ -71,8 +72,9 @@ export class Sentry {
 
   async #guard(): Promise<number> {
     const { target, narrator, canProbe, policy } = this.parts;
-    const file = readManifest(target.livePath);
+    // In this order, the disk's stamp vouches for the file too.
     const disk = target.read();
+    const file = readManifest(target.livePath);
     narrator.note("info", "away", file.kind === "missing" ? `${target.record.file} has been moved away` : undefined);
     if (file.kind === "missing") {
       this.isUp = false;
@@ -85,12 +87,12 @@ export class Sentry {
     if (!accounted || (file.kind === "sound" && !target.seen()?.bytes.equals(file.bytes))) {
       const quietMs = file.kind === "unsound" && !policy.earlyFallback ? policy.timeoutMs : QUIET_MS[file.kind];
       if (disk.live.kind === "foreign" && quietFor < quietMs) return Math.min(quietMs - quietFor, IDLE_MS);
-      const take = this.#ifUnchanged(file, disk, () => this.#intake.take(file, disk));
+      const take = this.#ifUnchanged(disk, () => this.#intake.take(file, disk));
       // Copying a file that is accounted for is housekeeping, which must not hold up its trial.
       if (disk.live.kind !== "foreign") await take.catch((error: unknown) => this.#warn(error));
       else if (!(await take)) return QUIET_MS.sound;
     } else if (this.#interrupted) {
-      this.#interrupted = !(await this.#ifUnchanged(file, disk, () => this.#intake.restartClock(disk)));
+      this.#interrupted = !(await this.#ifUnchanged(disk, () => this.#intake.restartClock(disk)));
     }
     this.#recordStoodAside(false);
     const warning = `${target.record.file} has no httpGet or tcpSocket probe: only edits that do not parse are undone`;
@@ -123,16 +125,13 @@ export class Sentry {
     return ms - this.#lastWrite.at;
   }
 
-  async #ifUnchanged(file: PresentFile, disk: Disk, write: () => void): Promise<boolean> {
+  async #ifUnchanged(disk: Disk, write: () => void): Promise<boolean> {
     const { target } = this.parts;
-    let written = false;
-    await target.exclusively(() => {
-      if (target.read().stamp !== disk.stamp || readManifest(target.livePath).stamp !== file.stamp) return;
+    const outcome = await ifUnchanged(target, disk, () => {
       target.keepDisplacedEdit();
       write();
-      written = true;
     });
-    return written;
+    return outcome === "written";
   }
 
   #announce(trial: Trial): void {

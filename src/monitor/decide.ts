@@ -1,4 +1,3 @@
-import { anchored } from "./evidence.ts";
 import type { Facts, Step } from "./facts.ts";
 import { judge } from "./judge.ts";
 import { keepWatch } from "./keep-watch.ts";
@@ -7,13 +6,9 @@ import { phaseOf, type Trial } from "./trial.ts";
 import type { Decision, Turn } from "./turn.ts";
 
 /** One turn of the state machine. It has no I/O, clock or randomness, and each step that it asks for can be repeated. */
-export function decide({ trial, memory, facts, policy }: Turn): Decision {
-  const decision = advance({
-    trial: { ...trial, origin: anchored(trial.origin, facts.logs, facts.now) },
-    memory: { ...memory, watchingSince: memory.watchingSince ?? facts.now.ms },
-    facts,
-    policy,
-  });
+export function decide(turn: Turn): Decision {
+  const { trial, memory, facts } = turn;
+  const decision = advance({ ...turn, memory: { ...memory, watchingSince: memory.watchingSince ?? facts.now.ms } });
   const steps = [...decision.steps, ...owedSteps(decision.trial, facts)];
   const recorded = facts.journal.current ?? trial;
   const moved = phaseOf(decision.trial.state) !== phaseOf(recorded.state);

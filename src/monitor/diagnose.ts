@@ -9,7 +9,7 @@ export const SHADOWED = "Shadowed";
 export const NO_PROBE = "NoProbe";
 
 /** Words what is wrong with a pod that does not count as healthy. The most specific cause wins. */
-export function diagnose({ facts, trial }: Turn, evidence: Evidence | undefined): Cause {
+export function diagnose({ facts, trial, evidence }: Turn): Cause {
   const { live, answer, shadow, logs } = facts;
   if (live.kind === "invalid") return cause(INVALID, live.problem);
   if (shadow) {
@@ -24,12 +24,13 @@ export function diagnose({ facts, trial }: Turn, evidence: Evidence | undefined)
     return cause(NO_PROBE, "the pod has no httpGet or tcpSocket probe, so it cannot be judged: give --probe-url");
   }
   // A pod that was already running has no start to show.
-  if (logs && !evidence?.proof && !trial.origin.trusted) return neverStarted(live.pod, evidence);
+  const runsOn = trial.origin.trusted || (trial.origin.unsure && !evidence && probe?.contact !== "refused");
+  if (logs && !evidence?.proof && !runsOn) return neverStarted(live.pod, evidence);
   return probe?.cause ?? cause("NotReady", "the answers may still be those of the pod that was replaced");
 }
 
 /** A crash that will repeat however long we wait. When in doubt there is none. */
-export function hopelessCrash({ trial, facts }: Turn, evidence: Evidence | undefined): Cause | undefined {
+export function hopelessCrash({ trial, facts, evidence }: Turn): Cause | undefined {
   if (!evidence || evidence.doubtful) return undefined;
   const hopeless = evidence.started.find((started) => {
     if (started.completed) return false;

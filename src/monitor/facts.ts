@@ -35,6 +35,8 @@ export interface Disk {
   journal: Journal;
   live: Live;
   installation?: string;
+  /** When the monitor's own manifest was written, which is just before the live one. */
+  installedAt?: number;
   lastKnownGood?: number;
   /** Where a fallback would go. */
   wayBack?: Revision;
@@ -113,6 +115,8 @@ export type Step =
 /** What is remembered between turns, and may be forgotten: losing it costs only time. */
 export interface Memory {
   streak?: { since: number; instance: string };
+  /** When the healthy answers began, whoever gave them. */
+  answeringSince?: number;
   invalidSince?: number;
   shadowedSince?: number;
   unhealthySince?: number;

@@ -1,13 +1,12 @@
 import { type Cause, cause } from "./cause.ts";
 import { NO_PROBE, SHADOWED } from "./diagnose.ts";
-import type { Evidence } from "./evidence.ts";
 import type { Step } from "./facts.ts";
 import { unfinishedBefore } from "./journal.ts";
 import type { Decision, Turn } from "./turn.ts";
 import { harmOf, unsafeCause } from "./unsafe.ts";
 
 /** A revision has failed: go back, or say why it is left in place. */
-export function fail({ trial, facts, policy }: Turn, failure: Cause, evidence: Evidence | undefined): Decision {
+export function fail({ trial, facts, policy, evidence }: Turn, failure: Cause): Decision {
   const { live, wayBack } = facts;
   const pod = live.kind === "invalid" ? undefined : live.pod;
   const steps: Step[] = pod && evidence ? [{ kind: "keep-logs", pod, uid: evidence.uid, trial: trial.id }] : [];
@@ -31,7 +30,7 @@ export function fail({ trial, facts, policy }: Turn, failure: Cause, evidence: E
     from: pod ?? (trial.digest || wasGood ? facts.judged : undefined),
     to: wayBack,
     wasReady: wasGood || [trial, ...unfinished].some(({ wasReady }) => wasReady),
-    evidence: facts.logs && unfinished.length === 0 ? evidence : "unknown",
+    evidence: facts.logs && unfinished.length === 0 && !trial.origin.unsure ? evidence : "unknown",
     answer: facts.answer,
   });
   if (harm) return strand(unsafeCause(wayBack.number, harm, failure));

@@ -1,4 +1,5 @@
 import { deadlineIn, type Instant } from "./deadline.ts";
+import { INVALID } from "./diagnose.ts";
 import type { Disk, LiveFallback, OwnLive, Policy } from "./facts.ts";
 import { nextTrialId } from "./journal.ts";
 import { isFallback, isSwapped, type Origin, type State, type Trial } from "./trial.ts";
@@ -30,14 +31,14 @@ export function follow(disk: Disk, live: OwnLive, policy: Policy, now: Instant):
     if (sameRevision?.state.kind === "returned" && !describes(recorded, disk)) return undefined;
     return swapSeen(sameRevision ?? newTrial(disk, live.revision, now), live, policy, now);
   }
-  if (describes(recorded, disk)) return recorded;
+  const state: State = { kind: "trying", deadline: deadlineIn(policy.timeoutMs, now) };
+  if (describes(recorded, disk)) return isMendedInTime(recorded, live) ? { ...recorded, state } : recorded;
   // A manifest that breaks under a fallback is still that fallback's to mend.
   if (live.kind === "invalid" && sameRevision?.state.kind === "returning") {
     const { to, cause, failedPod } = sameRevision.state;
-    return { ...sameRevision, state: { kind: "swapping", to, cause, failedPod } };
+    return { ...sameRevision, installation: disk.installation, state: { kind: "swapping", to, cause, failedPod } };
   }
   const digest = live.kind === "trial" ? live.digest : undefined;
-  const state: State = { kind: "trying", deadline: deadlineIn(policy.timeoutMs, now) };
   const trial = { ...newTrial(disk, live.revision, now), digest, origin: originOf(disk, live, digest), state };
   // The monitor came a moment before the manifest, which is no trial of its own.
   const early = sameRevision?.state.kind === "trying" && sameRevision.digest === undefined;
@@ -58,13 +59,18 @@ export function newTrial(disk: Pick<Disk, "journal" | "installation">, revision:
   };
 }
 
+/** It was the file that failed and not its pod, and the swap has not been made. */
+function isMendedInTime({ state }: Trial, live: OwnLive): boolean {
+  return live.kind === "trial" && state.kind === "swapping" && state.cause.reason === INVALID;
+}
+
 function originOf(disk: Disk, live: OwnLive, digest: string | undefined): Origin {
   const earlier = disk.journal.current;
   const fresh = { since: live.changedAt, trusted: false };
   if (digest === undefined) return fresh;
   // The same pod again was never restarted. If it had answered before, it is still the one that answers.
   if (earlier?.digest === digest && !isFallback(earlier.state)) {
-    return earlier.wasReady ? { ...fresh, trusted: true } : earlier.origin;
+    return earlier.wasReady ? { ...fresh, trusted: true, pod: earlier.origin.pod } : earlier.origin;
   }
   const unrecorded = !earlier && disk.journal.past.length === 0;
   const unchanged = unrecorded && (disk.lastKnownGood === live.revision || disk.wayBack?.digest === digest);

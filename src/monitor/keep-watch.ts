@@ -19,7 +19,7 @@ export function keepWatch({ trial, memory, facts, policy }: Turn): Decision {
     ...newTrial(facts, liveRevision(trial), now),
     digest: live.kind === "trial" ? live.digest : facts.wayBack?.digest,
     noWayBack: "no edit caused this",
-    origin: { since: now.wall, trusted: true },
+    origin: { since: now.wall, rewritten: live.changedAt, trusted: true },
     state: { kind: "stranded", cause: why, final: false },
   };
   return { trial: relapse, memory: {}, steps: [] };

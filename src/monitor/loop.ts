@@ -1,15 +1,18 @@
 import { messageOf } from "./cause.ts";
 import { decide } from "./decide.ts";
-import { anchored, type Evidence, gather, lastEnding } from "./evidence.ts";
-import type { Disk, Facts, Memory, OwnLive, Policy, Step } from "./facts.ts";
+import { examine } from "./examine.ts";
+import type { Disk, Memory, OwnLive, Policy, Step } from "./facts.ts";
 import { follow } from "./follow.ts";
+import { ifUnchanged } from "./if-unchanged.ts";
 import { type Journal, withCurrent } from "./journal.ts";
 import type { Narrator } from "./narrator.ts";
+import { isAnswering, PACE_MS, paceOf } from "./pace.ts";
 import type { Senses, Target } from "./ports.ts";
 import { statusOf } from "./status.ts";
 import { isAtRest, type Trial } from "./trial.ts";
+import type { Turn } from "./turn.ts";
 
-const PACE_MS = { resting: 3000, usual: 1000, hurried: 250 };
+const LONGEST_GAP_MS = 5000;
 const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
 
 export interface Parts {
@@ -38,6 +41,7 @@ const UNFINISHED: Outcome = { settled: false, answering: false, nextTurnInMs: PA
 export class Loop {
   #memory: Memory = {};
   #memoryIsOf = "";
+  #rememberedAt = 0;
 
   constructor(private readonly parts: Parts) {}
 
@@ -55,6 +59,10 @@ export class Loop {
 
   async #turn(): Promise<Outcome> {
     const { target, policy, senses, narrator } = this.parts;
+    // Two healthy answers say nothing of a long time between them in which nobody asked.
+    if (senses.now().ms - this.#rememberedAt > LONGEST_GAP_MS) {
+      this.#memory = { ...this.#memory, streak: undefined, answeringSince: undefined };
+    }
     const disk = target.read();
     const { live } = disk;
     const followed = live.kind === "foreign" ? undefined : follow(disk, live, policy, senses.now());
@@ -65,16 +73,18 @@ export class Loop {
       return UNFINISHED;
     }
 
-    const { facts, evidence } = await this.#observe(disk, live, followed);
-    const role = `${followed.id} ${followed.state.kind} ${followed.origin.since}`;
+    const observed = await this.#observe(disk, live, followed);
+    const { facts, evidence } = observed;
+    const role = `${followed.id} ${followed.state.kind} ${observed.trial.origin.since}`;
     const memory = role === this.#memoryIsOf ? this.#memory : {};
-    const { trial, steps, memory: nextMemory } = decide({ trial: followed, memory, facts, policy });
+    const { trial, steps, memory: nextMemory } = decide({ ...observed, memory, policy });
     const journal = withCurrent(disk.journal, trial);
     const changed = steps.length > 0 || !isSameRecord(trial, disk.journal.current);
     const applied = changed ? await this.#commit(disk, journal, steps) : [];
     if (!applied) return { ...UNFINISHED, nextTurnInMs: PACE_MS.hurried };
     this.#memory = nextMemory;
     this.#memoryIsOf = role;
+    this.#rememberedAt = senses.now().ms;
 
     const lastKnownGood = applied.find((step) => step.kind === "mark-good")?.revision ?? disk.lastKnownGood;
     const tell = (told: Trial): void =>
@@ -88,51 +98,48 @@ export class Loop {
     if (followed.state.kind === "trying" && trial.state.kind !== "trying") tell(followed);
     tell(trial);
 
-    const answering = facts.answer !== undefined && facts.answer.kind !== "unhealthy";
     return {
       trial,
       settled: steps.length === 0,
-      answering,
-      nextTurnInMs: paceOf(trial, evidence, answering && policy.resident),
+      answering: isAnswering(facts.answer),
+      nextTurnInMs: paceOf({ trial, facts, policy, evidence }),
     };
   }
 
-  async #observe(disk: Disk, live: OwnLive, trial: Trial): Promise<{ facts: Facts; evidence?: Evidence }> {
+  async #observe(disk: Disk, live: OwnLive, followed: Trial): Promise<Omit<Turn, "memory" | "policy">> {
     const { senses, target, policy, isHeld } = this.parts;
-    const { state } = trial;
-    const known = { ...disk, live, installerBusy: false, held: isHeld?.(trial) ?? false };
-    if (live.kind === "invalid") {
-      const installerBusy = !(await target.exclusively(() => {}));
-      return { facts: { ...known, installerBusy, now: senses.now() } };
-    }
+    const { state } = followed;
+    const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
+    const known = { ...disk, live, installerBusy, held: isHeld?.(followed) ?? false };
     const atRest = isAtRest(state);
-    if (state.kind === "swapping" || (atRest && !policy.resident)) return { facts: { ...known, now: senses.now() } };
+    if (live.kind === "invalid" || state.kind === "swapping" || (atRest && !policy.resident)) {
+      return { trial: followed, facts: { ...known, now: senses.now() } };
+    }
 
     // The logs come first: an answer is proven only by a start that was seen before the question.
     const logs = atRest ? undefined : senses.logs(live.pod);
-    const returning = state.kind === "returning" ? state : undefined;
-    const evidence = gather(live.pod, anchored(trial.origin, logs, senses.now()), logs, returning?.failedPod);
+    const { trial, evidence } = examine(followed, { ...known, logs, now: senses.now() }, policy);
     // A failed pod that hangs must not slow the nudges down.
-    const nudging = returning && !returning.overdue && !returning.verbatim && logs && !evidence;
+    const nudging = state.kind === "returning" && !state.overdue && !state.verbatim && logs && !evidence;
     const answer = await senses.probe(live.pod, {
       proven: evidence?.proof === true || (logs !== undefined && trial.origin.trusted),
       timeoutMs: nudging ? PROBE_TIMEOUT_MS.hurried : PROBE_TIMEOUT_MS.usual,
     });
-    return { facts: { ...known, logs, answer, now: senses.now() }, evidence };
+    return { trial, evidence, facts: { ...known, logs, answer, now: senses.now() } };
   }
 
   /** Records the intention, acts, and gives the steps that worked. Does nothing if another has written since `seen`. */
   async #commit(seen: Disk, journal: Journal, steps: Step[]): Promise<Step[] | undefined> {
     const { target, narrator } = this.parts;
     let applied: Step[] | undefined;
-    const locked = await target.exclusively(() => {
-      if (target.read().stamp !== seen.stamp) return;
+    const outcome = await ifUnchanged(target, seen, () => {
       target.save(journal);
       applied = steps.filter((step) => this.#attempt(step));
     });
-    narrator.note("info", "lock", locked ? undefined : "waiting: another process holds the installer lock");
+    const locked = outcome === "locked";
+    narrator.note("info", "lock", locked ? "waiting: another process holds the installer lock" : undefined);
     // The clock of a new trial runs from when it was first seen, not from when the lock came free.
-    if (!locked && journal.current?.state.kind === "trying" && target.read().stamp === seen.stamp) {
+    if (locked && journal.current?.state.kind === "trying" && target.read().stamp === seen.stamp) {
       target.remember(journal);
     }
     return applied;
@@ -150,14 +157,6 @@ export class Loop {
       return false;
     }
   }
-}
-
-function paceOf({ state }: Trial, evidence: Evidence | undefined, mayRest: boolean): number {
-  if (isAtRest(state) && mayRest) return PACE_MS.resting;
-  // The start that follows a usage error comes within a second, and settles the trial.
-  const doomed = evidence?.started.some((each) => each.starts === 1 && lastEnding(each)?.kind === "usage");
-  const returning = state.kind === "swapping" || (state.kind === "returning" && !state.overdue);
-  return returning || (state.kind === "trying" && doomed) ? PACE_MS.hurried : PACE_MS.usual;
 }
 
 /** As stored, where an absent field and an undefined one are the same. */

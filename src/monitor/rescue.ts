@@ -10,7 +10,6 @@
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
 import { deadlineIn } from "./deadline.ts";
-import type { Evidence } from "./evidence.ts";
 import type { LiveFallback, Step } from "./facts.ts";
 import { fallbackTimeoutMs } from "./follow.ts";
 import { API_SERVER, allContainers, gracePeriodMs } from "./pod.ts";
@@ -24,8 +23,8 @@ const FORGET_MS = 2000;
 const REVIVE_MS = 90_000;
 
 /** The next move of a rescue, or nothing when none is needed. */
-export function rescue(turn: Turn, state: Returning, live: LiveFallback, evidence?: Evidence): Decision | undefined {
-  const { facts, memory, trial } = turn;
+export function rescue(turn: Turn, state: Returning, live: LiveFallback): Decision | undefined {
+  const { facts, memory, trial, evidence } = turn;
   const { failedPod, rescue: underway } = state;
   if (!underway || !failedPod) {
     // A rescue whose record was lost must not leave its manifest behind.

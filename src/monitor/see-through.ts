@@ -1,7 +1,6 @@
 import { cause } from "./cause.ts";
 import { deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { diagnose } from "./diagnose.ts";
-import { gather } from "./evidence.ts";
 import type { LiveFallback, Step } from "./facts.ts";
 import { fallbackTimeoutMs } from "./follow.ts";
 import { isHealthy, withTrust } from "./proof.ts";
@@ -17,19 +16,18 @@ const NUDGE_EVERY_MS = { pinned: 450, unpinned: 1900, never: Number.POSITIVE_INF
 
 /** Waits for the revision that was swapped in to answer, and helps the kubelet to start it. */
 export function seeThrough(given: Turn, state: Returning): Decision {
-  const { facts, policy } = given;
+  const { facts, policy, evidence } = given;
   const { live, now } = facts;
   if (live.kind !== "fallback") return { trial: given.trial, memory: given.memory, steps: [] };
-  const evidence = gather(live.pod, given.trial.origin, facts.logs, state.failedPod);
   const trial = withTrust(given, facts.judged);
   const serving = facts.answer?.kind === "healthy" || (facts.answer?.kind === "unhealthy" && facts.answer.serving);
   const turn: Turn = { ...given, trial, memory: serving ? { ...given.memory, servedAt: now.ms } : given.memory };
 
-  const rescuing = rescue(turn, state, live, evidence);
+  const rescuing = rescue(turn, state, live);
   if (rescuing) return rescuing;
 
   // One healthy answer completes a fallback. A pod that cannot be probed has no answer to wait for.
-  if (isHealthy(trial, facts, evidence) || facts.answer?.kind === "unprobeable") {
+  if (isHealthy(turn) || facts.answer?.kind === "unprobeable") {
     const { to, verbatim } = state;
     const steps: Step[] = live.nudges > 0 && live.pod.metadata.uid ? [{ kind: "nudge", count: 0 }] : [];
     return { trial: { ...trial, state: { kind: "returned", to, cause: state.cause, verbatim } }, memory: {}, steps };
@@ -39,7 +37,7 @@ export function seeThrough(given: Turn, state: Returning): Decision {
   const deadline = pausedWhile(facts.held, renewed, now);
   const next: Returning = { ...state, deadline };
   if (!state.overdue && !facts.held && timeLeft(deadline, now) <= 0) {
-    const { reason, message } = diagnose(turn, evidence);
+    const { reason, message } = diagnose(turn);
     const original = `Revision ${trial.revision} failed with ${state.cause.reason}: ${state.cause.message}`;
     next.overdue = cause(reason, `the fallback to revision ${state.to} has not come up: ${message}. ${original}`);
   }

@@ -14,6 +14,8 @@ export interface Trial {
   began: number;
   changed: number;
   reboots: number;
+  /** How often the same pod was written again, and got a new deadline for that. */
+  rewrites?: number;
   wasReady: boolean;
   /** Guard found the manifest in place, and did not see it arrive. */
   adopted?: boolean;
@@ -29,10 +31,16 @@ export interface Origin {
   since: number;
   /** Pod UID to container name to its last restart number before then. Absent until the logs are first read. */
   before?: Record<string, Record<string, number>>;
-  /** None of those restarts is stamped later than this. */
-  lastStart?: number;
+  /** The times of those pods and starts. They are matched and never ordered, so the clock may step. */
+  stamps?: number[];
   /** The pod that the manifest replaced. */
   replacedPod?: string;
+  /** The pod that the manifest made, as last seen. */
+  pod?: string;
+  /** The manifest's ctime, where it has been written again and no other pod came in between. */
+  rewritten?: number;
+  /** The pod that seems to have been replaced may be the manifest's own, or may be a revision that left no record. */
+  unsure?: boolean;
   /** No other pod can be the one that answers. */
   trusted: boolean;
 }

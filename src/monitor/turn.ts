@@ -1,3 +1,4 @@
+import type { Evidence } from "./evidence.ts";
 import type { Facts, Memory, Policy, Step } from "./facts.ts";
 import type { Trial } from "./trial.ts";
 
@@ -6,6 +7,8 @@ export interface Turn {
   trial: Trial;
   memory: Memory;
   facts: Facts;
+  /** Absent until the logs show a pod that came after the live manifest. */
+  evidence?: Evidence;
   policy: Policy;
 }
 

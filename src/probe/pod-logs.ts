@@ -11,7 +11,7 @@ import { END_BYTES, firstLineTime, programLines, readEnds } from "./log-ends.ts"
 const RUNS_REMEMBERED = 3;
 
 interface KnownRun extends Run {
-  inode: number;
+  identity: string;
   size: number;
   /** The size at which the ending was looked for. */
   readAt?: number;
@@ -71,13 +71,14 @@ export class PodLogs {
   #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodLog[] {
     const stats = statSync(folder, { throwIfNoEntry: false });
     if (!stats) return [];
+    const createdAt = bornAt(stats);
     const containers = namesIn(folder).map((container) => {
       const path = join(folder, container);
-      const runs = readRuns(path, this.#known.get(path) ?? [], pod.metadata.name === ETCD);
+      const runs = readRuns(path, this.#known.get(path) ?? [], { createdAt, wantsVersion: pod.metadata.name === ETCD });
       known.set(path, runs);
       return [container, runs] as const;
     });
-    return [{ uid, createdAt: bornAt(stats), containers: Object.fromEntries(containers) }];
+    return [{ uid, createdAt, containers: Object.fromEntries(containers) }];
   }
 }
 
@@ -85,12 +86,24 @@ interface LogFile {
   restart: number;
   path: string;
   stats: Stats;
+  /** The kubelet has moved the run's earlier lines to `<restart>.log.<time>`, so this file is younger than the run. */
+  rotated: boolean;
+}
+
+interface PodFacts {
+  createdAt: number;
+  wantsVersion: boolean;
 }
 
 function logFiles(folder: string): LogFile[] {
-  return namesIn(folder)
+  const names = namesIn(folder);
+  return names
     .filter((name) => /^\d+\.log$/.test(name))
-    .map((name) => ({ restart: Number.parseInt(name, 10), path: join(folder, name) }))
+    .map((name) => ({
+      restart: Number.parseInt(name, 10),
+      path: join(folder, name),
+      rotated: names.some((other) => other.startsWith(`${name}.`)),
+    }))
     .toSorted((a, b) => a.restart - b.restart)
     .slice(-RUNS_REMEMBERED)
     .flatMap((file) => {
@@ -99,22 +112,27 @@ function logFiles(folder: string): LogFile[] {
     });
 }
 
-function readRuns(folder: string, known: KnownRun[], wantsVersion: boolean): KnownRun[] {
+function readRuns(folder: string, known: KnownRun[], pod: PodFacts): KnownRun[] {
   const files = logFiles(folder);
   const present = files.flatMap((file, index) => {
-    const earlier = known.find(({ restart, inode }) => restart === file.restart && inode === file.stats.ino);
-    return unlessAbsent(() => readRun(file, earlier, index < files.length - 1, wantsVersion)) ?? [];
+    const earlier = known.find(({ identity }) => identity === identityOf(file));
+    return unlessAbsent(() => readRun(file, earlier, index < files.length - 1, pod)) ?? [];
   });
   const deleted = known.filter(({ restart }) => restart < (present[0]?.restart ?? Number.POSITIVE_INFINITY));
   return [...deleted, ...present].slice(-RUNS_REMEMBERED);
 }
 
-function readRun(file: LogFile, earlier: KnownRun | undefined, ended: boolean, wantsVersion: boolean): KnownRun {
+function readRun(
+  file: LogFile,
+  earlier: KnownRun | undefined,
+  ended: boolean,
+  { createdAt, wantsVersion }: PodFacts,
+): KnownRun {
   const { restart, path, stats } = file;
   const { size } = stats;
   if (earlier?.readAt === size) return earlier;
-  const startedAt = earlier?.size ? earlier.startedAt : (firstLineTime(path) ?? bornAt(stats));
-  const run = { restart, startedAt, inode: stats.ino, size, version: earlier?.version };
+  const startedAt = earlier?.startedAt ?? (file.rotated ? createdAt : startOf(file));
+  const run = { restart, startedAt, identity: identityOf(file), size, version: earlier?.version };
   // A log that still grows belongs to a program that still runs, and reading it each second would be the main cost.
   const growing = earlier !== undefined && earlier.size !== size && !ended;
   const versionMayFollow = wantsVersion && !run.version && (earlier?.size ?? 0) < END_BYTES;
@@ -127,6 +145,16 @@ function readRun(file: LogFile, earlier: KnownRun | undefined, ended: boolean, w
     lastLine: lastLineOf(lines),
     version: wantsVersion ? etcdVersionIn(lines) : undefined,
   };
+}
+
+/** A pod that comes back counts from zero again, and its new log may well get the inode of its old one. */
+function identityOf({ restart, stats }: LogFile): string {
+  return `${restart} ${stats.ino} ${stats.birthtimeMs}`;
+}
+
+/** A quiet program may say its first word only as it is stopped, and some file systems keep no time of birth. */
+function startOf({ path, stats }: LogFile): number {
+  return Math.min(firstLineTime(path) ?? bornAt(stats), stats.birthtimeMs || Number.POSITIVE_INFINITY);
 }
 
 function bornAt({ birthtimeMs, mtimeMs }: Stats): number {

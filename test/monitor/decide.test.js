@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { decide } from "../../src/monitor/decide.ts";
+import { examine } from "../../src/monitor/examine.ts";
 import { follow } from "../../src/monitor/follow.ts";
 import { withCurrent } from "../../src/monitor/journal.ts";
 import { statusOf } from "../../src/monitor/status.ts";
@@ -45,11 +46,15 @@ function timeline(changes, policy) {
     boot: "first",
   };
   let memory = {};
+  let since;
   const story = [];
   for (let second = 0, last = "Trial"; second <= 400; second++) {
     facts = { ...facts, ...changes[second] };
     facts.now = { boot: facts.boot, ms: second * 1000, wall: second * 1000 };
-    const decision = decide({ trial: follow(facts, facts.live, given, facts.now), memory, facts, policy: given });
+    const examined = examine(follow(facts, facts.live, given, facts.now), facts, given);
+    if (examined.trial.origin.since !== since) memory = {};
+    since = examined.trial.origin.since;
+    const decision = decide({ ...examined, memory, facts, policy: given });
     facts.journal = withCurrent(facts.journal, decision.trial);
     memory = decision.memory;
     const { phase, reason = "" } = statusOf(decision.trial, {});
@@ -59,6 +64,7 @@ function timeline(changes, policy) {
   return story.join(", ");
 }
 
+const writtenAt = (second) => ({ ...SOUND, changedAt: second * 1000 });
 const invalid = (missing) => ({ kind: "invalid", revision: 8, changedAt: 0, problem: "", missing });
 
 describe("a revision is accepted", () => {
@@ -211,6 +217,80 @@ describe("a revision fails", () => {
     expect(timeline({ 0: { logs: runs({ web: [undefined] }, "old", -5), answer: READY } }, { resident: true })).toBe(
       "",
     );
+  });
+});
+
+describe("a manifest that is written again with the same pod", () => {
+  const OTHER = runs({ web: [undefined] }, "other", 15_000);
+  const OWN = runs({ web: [undefined] }, "own", 40_000);
+  test.for([
+    ["keeps its streak", { 5: { logs: RUNNING, answer: READY }, 9: { live: writtenAt(9) } }, "15 s Healthy"],
+    [
+      "gets a new deadline, twice",
+      {
+        5: { logs: RUNNING, answer: UNREADY },
+        50: { live: writtenAt(50) },
+        100: { live: writtenAt(100) },
+        150: { live: writtenAt(150) },
+      },
+      "160 s FallingBack NotReady",
+    ],
+    [
+      "is not accepted on the answer of a pod that came in between",
+      { 20: { live: writtenAt(20), logs: OTHER, answer: READY }, 40: { logs: [...OTHER, ...OWN], answer: UNREADY } },
+      "80 s FallingBack NotReady",
+    ],
+    [
+      "is not blamed for that pod's crashes",
+      {
+        20: { live: writtenAt(20), logs: runs({ web: [USAGE, USAGE] }, "other", 15_000) },
+        40: { logs: OWN, answer: READY },
+      },
+      "50 s Healthy",
+    ],
+    [
+      "is accepted late, when the pod in between was its own",
+      { 20: { live: writtenAt(20), logs: OTHER, answer: READY } },
+      "85 s Healthy",
+    ],
+    [
+      "fails with the probe's reason, when that pod is not ready",
+      { 20: { live: writtenAt(20), logs: OTHER, answer: UNREADY } },
+      "80 s FallingBack NotReady",
+    ],
+    [
+      "is accepted late, when it was touched before the monitor came",
+      { 0: { installedAt: -30_000, logs: runs({ web: [undefined] }, "own", -5000), answer: READY } },
+      "65 s Healthy",
+    ],
+    [
+      "is not accepted on the answer of a pod from before its installation",
+      { 0: { installedAt: -1, logs: runs({ web: [undefined] }, "old", -5000), answer: READY } },
+      "60 s FallingBack NeverStartedUp",
+    ],
+    [
+      "waits out the grace period again, where there are no logs",
+      { 0: { logs: undefined }, 20: { live: writtenAt(20), answer: READY } },
+      "65 s Healthy",
+    ],
+  ])("%s", ([, changes, story]) => expect(timeline(changes)).toBe(story));
+
+  test.for([
+    ["own", "10 s Healthy"],
+    ["other", "65 s Healthy"],
+  ])(
+    "by a second installer takes the answers on trust only if the last pod to start is its own: %s",
+    ([uid, story]) => {
+      const origin = { pod: "own" };
+      const current = { id: 1, revision: 8, digest: "8", wasReady: true, origin, state: { kind: "accepted" } };
+      const facts = { journal: { current, past: [], fallbacks: {} }, installation: "again", answer: READY };
+      expect(timeline({ 0: { ...facts, logs: runs({ web: [undefined] }, uid, -5) } })).toBe(story);
+    },
+  );
+
+  test("is not undone for etcd, when the pod in between may have migrated the data", () => {
+    const live = { ...writtenAt(20), pod: { ...POD, spec: { containers: [{ name: "web", image: "etcd:3.6.0" }] } } };
+    expect(timeline({ 20: { live, logs: OTHER } }, { name: "etcd" })).toBe("80 s Failed FallbackUnsafe");
   });
 });
 

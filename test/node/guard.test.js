@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, stringify } from "yaml";
+import { hostPod } from "./support/control-plane.js";
 import { IMAGE } from "./support/images.js";
 import { COMPONENTS, initWithKubeadm } from "./support/kubeadm.js";
 import { MANIFESTS, RESOURCES, RealNode } from "./support/real-node.js";
@@ -95,6 +96,33 @@ test("a tab in the YAML is undone byte for byte", async () => {
     stdout: expect.stringMatching(/InvalidManifest.*line \d+: Tabs/),
   });
   expect(node.read(fileOf("kube-apiserver"))).toBe(before);
+});
+
+test("an edit is not accepted on the answers of one that came and went while guard was frozen", async () => {
+  const readinessProbe = { httpGet: { host: "127.0.0.1", port: 8081, path: "/hostname" } };
+  const edit = (script) => {
+    const container = { command: ["sh", "-c", script], readinessProbe };
+    node.write(
+      fileOf("web"),
+      stringify(hostPod({ name: "web" }, container, {}, { terminationGracePeriodSeconds: 12 })),
+    );
+  };
+  // As process 1 it ignores SIGTERM, and so answers for all of its grace period.
+  const serving = (words) => `echo ${words}; exec httpd -f -p 127.0.0.1:8081 -h /etc`;
+  const broken = "echo Error: unknown flag: --x; exit 1";
+  const guard = (await node.exec(["pgrep", "-f", "/opt/startup-monitor.* guard"])).trim();
+  const signalGuard = (signal) => node.exec(["sh", "-c", `kill -${signal} ${Number(guard)}`]);
+
+  edit(serving("first"));
+  expect(await wait("web")).toMatchObject({ code: 0 });
+  edit(broken);
+  await node.until("its trial", async () => (await node.status("web")).revision === 2);
+  await signalGuard("STOP");
+  edit(serving("unseen"));
+  await node.until("the pod in between", () => node.podLog("_web-node1_").includes("unseen"));
+  edit(broken);
+  await signalGuard("CONT");
+  expect(await wait("web")).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --x") });
 });
 
 test("a backup left in the folder is named", async () => {

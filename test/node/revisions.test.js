@@ -2,6 +2,7 @@ import { readlinkSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import * as plane from "./support/control-plane.js";
+import { TOOLBOX } from "./support/images.js";
 import { MANIFESTS, NODE, RESOURCES, RealNode } from "./support/real-node.js";
 
 const { apiServer, LIVE, NAMESPACE, WITH_MONITOR } = plane;
@@ -117,7 +118,16 @@ describe("with a kubelet that starts while the API is down", () => {
   const failedPodHasStarted = (words) =>
     node.until("the new revision to start", () => node.podLog("_kube-apiserver-node1_").includes(words));
 
-  async function expectOrdinaryFallback(revision) {
+  /** OpenShift's pod has an init container, and sidecars. */
+  function withCompanions(text) {
+    const pod = JSON.parse(text);
+    const companion = (name, command) => ({ name, image: TOOLBOX, imagePullPolicy: "Never", command });
+    pod.spec.initContainers = [companion("setup", ["true"])];
+    pod.spec.containers.push(companion("cert-syncer"), companion("check-endpoints"));
+    return JSON.stringify(pod);
+  }
+
+  async function expectOrdinaryFallback(revision, pod) {
     const before = await node.until(
       "a fallback",
       async () => {
@@ -136,7 +146,7 @@ describe("with a kubelet that starts while the API is down", () => {
     await plane.monitorGone(node);
 
     const { metadata, spec } = JSON.parse(node.read(LIVE));
-    expect(spec).toEqual(JSON.parse(apiServer()).spec);
+    expect(spec).toEqual(JSON.parse(pod).spec);
     expect(Object.keys(metadata.annotations).toSorted()).toEqual(
       ["for-revision", "message", "reason"].map((key) => `${PREFIX}fallback-${key}`),
     );
@@ -164,16 +174,19 @@ describe("with a kubelet that starts while the API is down", () => {
     );
     await failedPodHasStarted("unknown flag: --rebooted");
     await node.reboot();
-    await expectOrdinaryFallback(revision);
+    await expectOrdinaryFallback(revision, apiServer());
   });
 
-  test("a revision that runs and never turns ready, across a restart of the kubelet", async () => {
+  test("a revision of several containers that runs and never turns ready, across a restart of the kubelet", async () => {
+    const good = withCompanions(apiServer());
+    expect(await plane.install(node, good, ...WITH_MONITOR, "--wait")).toMatchObject({ code: 0 });
+    await plane.monitorGone(node);
     const revision = await installDoomed(
-      apiServer({ flags: ["--secure-port=6444"] }),
+      withCompanions(apiServer({ flags: ["--secure-port=6444"] })),
       "--fallback-timeout-duration=45s",
     );
     await failedPodHasStarted("Serving securely on 127.0.0.1:6444");
     await node.restartKubelet();
-    await expectOrdinaryFallback(revision);
+    await expectOrdinaryFallback(revision, good);
   });
 });

@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { expect } from "vitest";
+import { until } from "../../demo/until.js";
 import { redacted } from "../../src/probe/endings.ts";
 import { PodLogs } from "../../src/probe/pod-logs.ts";
 import { test } from "../support/fixture.js";
@@ -61,6 +62,31 @@ test("logs under another node's name are no evidence either way", ({ box }) => {
   const problems = [];
   expect(new PodLogs(box.path("logs"), "host", (problem) => problems.push(problem)).read(POD)).toBeUndefined();
   expect(problems).toEqual([expect.stringContaining("--node-name")]);
+});
+
+test("a run's start does not move when it first speaks, or when its log is rotated", ({ box }) => {
+  const path = box.logRun({ name: "etcd", lines: [] });
+  const logs = reader(box);
+  const [{ startedAt }] = runsOf(logs);
+  const speak = () => box.logRun({ name: "etcd", lines: ["draining"], at: new Date(Date.now() + 60_000) });
+  speak();
+  expect([runsOf(logs), runsOf(reader(box))]).toMatchObject([[{ startedAt }], [{ startedAt }]]);
+
+  fs.renameSync(path, `${path}.20260105-093012`);
+  speak();
+  expect(runsOf(logs)[0].startedAt).toBe(logs.read(POD)[0].createdAt);
+});
+
+test("a log that is made anew is another run, whatever its inode", async ({ box }) => {
+  const logs = reader(box);
+  const path = box.logRun({ name: "etcd", lines: ["serving"] });
+  const [{ startedAt }] = runsOf(logs);
+  const { birthtimeMs } = fs.statSync(path);
+  await until("the kernel's clock to tick", () => {
+    fs.rmSync(path);
+    return fs.statSync(box.logRun({ name: "etcd", lines: ["serving"] })).birthtimeMs > birthtimeMs;
+  });
+  expect(runsOf(logs)[0].startedAt).toBeGreaterThan(startedAt);
 });
 
 test("remembers a run whose log the kubelet has deleted", ({ box }) => {
