@@ -1,3 +1,4 @@
+import { isPortClosed } from "./answer.ts";
 import { type Cause, cause } from "./cause.ts";
 import { type Evidence, lastEnding, type Started } from "./evidence.ts";
 import type { Ending } from "./facts.ts";
@@ -24,7 +25,7 @@ export function diagnose({ facts, trial, evidence }: Turn): Cause {
     return cause(NO_PROBE, "the pod has no httpGet or tcpSocket probe, so it cannot be judged: give --probe-url");
   }
   // A pod that was already running has no start to show.
-  const runsOn = trial.origin.trusted || (trial.origin.unsure && !evidence && probe?.contact !== "refused");
+  const runsOn = trial.origin.trusted || (trial.origin.unsure && !evidence && !isPortClosed(answer));
   if (logs && !evidence?.proof && !runsOn) return neverStarted(live.pod, evidence);
   return probe?.cause ?? cause("NotReady", "the answers may still be those of the pod that was replaced");
 }

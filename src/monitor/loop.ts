@@ -1,3 +1,4 @@
+import { isAnswering } from "./answer.ts";
 import { messageOf } from "./cause.ts";
 import { decide } from "./decide.ts";
 import { examine } from "./examine.ts";
@@ -6,7 +7,7 @@ import { follow } from "./follow.ts";
 import { ifUnchanged } from "./if-unchanged.ts";
 import { type Journal, withCurrent } from "./journal.ts";
 import type { Narrator } from "./narrator.ts";
-import { isAnswering, PACE_MS, paceOf } from "./pace.ts";
+import { PACE_MS, paceOf } from "./pace.ts";
 import type { Senses, Target } from "./ports.ts";
 import { statusOf } from "./status.ts";
 import { isAtRest, type Trial } from "./trial.ts";

@@ -61,15 +61,15 @@ export function newest(logs: PodLog[], corrected: (time: number) => number = Num
   return logs.toSorted((a, b) => lastActive(a) - lastActive(b)).at(-1);
 }
 
+export function hasRuns(log: PodLog): boolean {
+  return Object.keys(log.containers).length > 0;
+}
+
 function withRuns(log: PodLog, keep: (run: Run, container: string) => boolean): PodLog {
   const containers = Object.entries(log.containers)
     .map(([name, runs]) => [name, runs.filter((run) => keep(run, name))] as const)
     .filter(([, runs]) => runs.length > 0);
   return { ...log, containers: Object.fromEntries(containers) };
-}
-
-function hasRuns(log: PodLog): boolean {
-  return Object.keys(log.containers).length > 0;
 }
 
 function startTimes(log: PodLog): number[] {

@@ -1,5 +1,5 @@
+import { isAnswering } from "./answer.ts";
 import { lastEnding } from "./evidence.ts";
-import type { Answer } from "./facts.ts";
 import { isAtRest } from "./trial.ts";
 import type { Turn } from "./turn.ts";
 
@@ -16,8 +16,4 @@ export function paceOf({ trial: { state }, facts, policy, evidence }: Omit<Turn,
   if (doomed) return PACE_MS.hurried;
   // Without logs no verdict comes early, and a server that says no is the dearest to ask.
   return !logs && answer?.kind === "unhealthy" && answer.contact === "answered" ? PACE_MS.patient : PACE_MS.usual;
-}
-
-export function isAnswering(answer: Answer | undefined): boolean {
-  return answer !== undefined && answer.kind !== "unhealthy";
 }

@@ -1,3 +1,4 @@
+import { isPortClosed } from "./answer.ts";
 import { hasDeadSidecar } from "./diagnose.ts";
 import { gracePeriodMs, type Pod } from "./pod.ts";
 import type { Trial } from "./trial.ts";
@@ -32,9 +33,8 @@ export function awaitsOnlyTime({ trial, facts, memory, evidence }: Turn): boolea
 
 /** Without logs, the replaced pod is known to have gone once its port has closed or its grace has run out. */
 function hasGone({ trial, facts: { answer, now, wayBack }, memory }: Turn, stopMs: number): boolean {
-  const closed = answer?.kind === "unhealthy" && answer.contact === "refused";
   const first = !wayBack && trial.id === 1;
-  return closed || first || now.ms - (memory.watchingSince ?? now.ms) >= stopMs;
+  return isPortClosed(answer) || first || now.ms - (memory.watchingSince ?? now.ms) >= stopMs;
 }
 
 /** A pod that may be the manifest's own is that, if it goes on answering long after the kubelet would have stopped it. */

@@ -9,9 +9,11 @@
  *
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
+import { isPortClosed } from "./answer.ts";
 import { deadlineIn } from "./deadline.ts";
 import type { LiveFallback, Step } from "./facts.ts";
 import { fallbackTimeoutMs } from "./follow.ts";
+import { hasRuns } from "./origin.ts";
 import { API_SERVER, allContainers, gracePeriodMs } from "./pod.ts";
 import type { Rescue, Returning } from "./trial.ts";
 import type { Decision, Turn } from "./turn.ts";
@@ -40,7 +42,7 @@ export function rescue(turn: Turn, state: Returning, live: LiveFallback): Decisi
   const waiting: Decision = { trial, memory: { ...memory, stageSince }, steps: [] };
   switch (underway.stage) {
     case "stop": {
-      const stopped = facts.answer?.kind === "unhealthy" && facts.answer.contact === "refused";
+      const stopped = isPortClosed(facts.answer);
       if (stopped && spent >= STOP_MS.least) return enter(turn, state, { ...underway, stage: "forget" });
       return spent >= STOP_MS.most ? settle(turn, state) : waiting;
     }
@@ -58,7 +60,7 @@ function podThatBlocks({ facts, memory, policy, trial }: Turn, state: Returning)
   if (policy.name !== API_SERVER || !log || !facts.judged || facts.shadow || facts.held) return undefined;
   // The first stage repeats the failed manifest's containers, and must not rename one.
   const known = allContainers(facts.judged).some(({ name }) => Object.hasOwn(log.containers, name));
-  if (!known && Object.keys(log.containers).length > 0) return undefined;
+  if (!known && hasRuns(log)) return undefined;
   const margin = policy.nudge === "never" || state.overdue ? STUCK_AFTER_MS.unaided : STUCK_AFTER_MS.nudged;
   // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
   const waited = facts.now.ms - (memory.servedAt ?? memory.watchingSince ?? facts.now.ms);

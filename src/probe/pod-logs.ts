@@ -86,6 +86,7 @@ interface LogFile {
   restart: number;
   path: string;
   stats: Stats;
+  identity: string;
   /** The kubelet has moved the run's earlier lines to `<restart>.log.<time>`, so this file is younger than the run. */
   rotated: boolean;
 }
@@ -108,14 +109,14 @@ function logFiles(folder: string): LogFile[] {
     .slice(-RUNS_REMEMBERED)
     .flatMap((file) => {
       const stats = unlessAbsent(() => statSync(file.path));
-      return stats?.isFile() ? [{ ...file, stats }] : [];
+      return stats?.isFile() ? [{ ...file, stats, identity: identityOf(file.restart, stats) }] : [];
     });
 }
 
 function readRuns(folder: string, known: KnownRun[], pod: PodFacts): KnownRun[] {
   const files = logFiles(folder);
   const present = files.flatMap((file, index) => {
-    const earlier = known.find(({ identity }) => identity === identityOf(file));
+    const earlier = known.find(({ identity }) => identity === file.identity);
     return unlessAbsent(() => readRun(file, earlier, index < files.length - 1, pod)) ?? [];
   });
   const deleted = known.filter(({ restart }) => restart < (present[0]?.restart ?? Number.POSITIVE_INFINITY));
@@ -128,11 +129,11 @@ function readRun(
   ended: boolean,
   { createdAt, wantsVersion }: PodFacts,
 ): KnownRun {
-  const { restart, path, stats } = file;
+  const { restart, path, stats, identity } = file;
   const { size } = stats;
   if (earlier?.readAt === size) return earlier;
   const startedAt = earlier?.startedAt ?? (file.rotated ? createdAt : startOf(file));
-  const run = { restart, startedAt, identity: identityOf(file), size, version: earlier?.version };
+  const run = { restart, startedAt, identity, size, version: earlier?.version };
   // A log that still grows belongs to a program that still runs, and reading it each second would be the main cost.
   const growing = earlier !== undefined && earlier.size !== size && !ended;
   const versionMayFollow = wantsVersion && !run.version && (earlier?.size ?? 0) < END_BYTES;
@@ -148,7 +149,7 @@ function readRun(
 }
 
 /** A pod that comes back counts from zero again, and its new log may well get the inode of its old one. */
-function identityOf({ restart, stats }: LogFile): string {
+function identityOf(restart: number, stats: Stats): string {
   return `${restart} ${stats.ino} ${stats.birthtimeMs}`;
 }
 

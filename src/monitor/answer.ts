@@ -1,0 +1,9 @@
+import type { Answer } from "./facts.ts";
+
+export function isAnswering(answer: Answer | undefined): boolean {
+  return answer !== undefined && answer.kind !== "unhealthy";
+}
+
+export function isPortClosed(answer: Answer | undefined): boolean {
+  return answer?.kind === "unhealthy" && answer.contact === "refused";
+}
