@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../demo/until.js";
+import { until } from "../demo/until.ts";
 import { Sandbox } from "../test/support/sandbox.js";
 import { fakeApi, mirrorPod } from "../test/support/servers.js";
 import { printHeader, printRow, spread } from "./spread.js";

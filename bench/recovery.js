@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { until } from "../demo/until.js";
+import { until } from "../demo/until.ts";
 import * as plane from "../test/node/support/control-plane.js";
 import buildImages from "../test/node/support/images.js";
 import { RESOURCES, RealNode } from "../test/node/support/real-node.js";

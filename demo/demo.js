@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { parse, stringify } from "yaml";
-import { freePort } from "./free-port.js";
-import { Kubelet } from "./kubelet.js";
-import { until } from "./until.js";
+import { freePort } from "./free-port.ts";
+import { Kubelet } from "./kubelet.ts";
+import { until } from "./until.ts";
 
 const COMMAND = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 const root = fs.mkdtempSync(join(tmpdir(), "startup-monitor-demo-"));

@@ -2,7 +2,7 @@ import yargs, { type Argv } from "yargs";
 import manifest from "../package.json" with { type: "json" };
 import { Args, type Command, UsageError } from "./commands/command.ts";
 import { warn } from "./commands/terminal.ts";
-import { messageOf } from "./monitor/cause.ts";
+import { messageOf } from "./text.ts";
 
 const EXIT_ERROR = 1;
 const EXIT_USAGE = 2;

@@ -1,6 +1,6 @@
 import { type Api, type ApiPod, isReady, MIRROR_OF } from "../kube/api.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
-import { revisionLabel } from "../monitor/pod.ts";
+import { revisionLabel } from "../manifest/pod.ts";
 
 /** A static pod as its mirror shows it. Its fields are public. */
 export interface MirrorView {

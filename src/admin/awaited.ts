@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Folders, guardLayout } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
-import { manifestNames, readManifest, soundManifest } from "../fs/manifests.ts";
+import { manifestNames, readManifest, validManifest } from "../fs/manifests.ts";
 import { guardedTargets } from "../guard/records.ts";
 import { MANIFEST_NAME } from "../guard/roster.ts";
 import { survey } from "./survey.ts";
@@ -23,7 +23,7 @@ export async function awaitedTargets(folders: Folders): Promise<string[]> {
   const isBrokenAndLatest = (name: string): boolean => {
     const file = readManifest(join(folders.manifests, name));
     return (
-      file.kind === "unsound" &&
+      file.kind === "invalid" &&
       MANIFEST_NAME.test(name) &&
       file.changedAt > (targets[0]?.at ?? 0) &&
       !targets.some(({ target }) => target.livePath === file.path)
@@ -45,7 +45,7 @@ export async function untilGuardHasLooked(folders: Folders): Promise<void> {
 function hasNewcomer(folders: Folders): boolean {
   const guarded = guardedTargets(folders).map(({ record }) => record.file);
   return manifestNames(folders.manifests).some((file) => {
-    const manifest = guarded.includes(file) ? undefined : soundManifest(join(folders.manifests, file));
+    const manifest = guarded.includes(file) ? undefined : validManifest(join(folders.manifests, file));
     return manifest !== undefined && Math.abs(Date.now() - manifest.changedAt) < GUARD_NOTICES_MS;
   });
 }

@@ -1,22 +1,22 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { stringify } from "yaml";
-import type { Manifest, Unsound } from "../manifest/parse.ts";
+import type { InvalidManifest, Manifest } from "../manifest/parse.ts";
 import { decode } from "../manifest/yaml.ts";
 
 const TIME_LIMIT_MS = 5000;
 
 export interface Side {
   label: string;
-  file: Manifest | Unsound | { kind: "missing" };
+  file: Manifest | InvalidManifest | { kind: "missing" };
 }
 
 /** A unified diff, for a person at the node. It never goes to a log or a report. */
 export function diffOf(before: Side, after: Side): string {
   // JSON on one line has no lines to compare.
-  const asData = [before, after].some(({ file }) => file.kind === "sound" && /^\s*\{/.test(decode(file.bytes)));
+  const asData = [before, after].some(({ file }) => file.kind === "valid" && /^\s*\{/.test(decode(file.bytes)));
   const textOf = ({ file }: Side): string => {
     if (file.kind === "missing") return "";
-    if (asData && file.kind === "sound") return stringify(file.pod, { sortMapEntries: true, lineWidth: 0 });
+    if (asData && file.kind === "valid") return stringify(file.pod, { sortMapEntries: true, lineWidth: 0 });
     return decode(file.bytes).replaceAll("\r\n", "\n");
   };
   const [old, next] = [textOf(before), textOf(after)];

@@ -5,13 +5,13 @@ import { monitoredRevision } from "../fs/installed-target.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { readRevision, type StoredRevision } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
-import { cause } from "../monitor/cause.ts";
+import { cause } from "../manifest/cause.ts";
+import type { Pod } from "../manifest/pod.ts";
 import { type Evidence, gather } from "../monitor/evidence.ts";
 import type { Disk } from "../monitor/facts.ts";
 import { describes, newTrial } from "../monitor/follow.ts";
 import { withCurrent } from "../monitor/journal.ts";
 import { anchored } from "../monitor/origin.ts";
-import type { Pod } from "../monitor/pod.ts";
 import type { Senses } from "../monitor/ports.ts";
 import { isAtRest, MANUAL, type Trial } from "../monitor/trial.ts";
 import { harmOf, type Retreat, UNSAFE } from "../monitor/unsafe.ts";
@@ -48,7 +48,7 @@ export async function rollBack(target: DiskTarget, order: RollbackOrder): Promis
   const fallback = { to: older.number, cause: cause(MANUAL, `rolled back by hand to revision ${older.number}`) };
   const failedPod = typeof evidence === "object" && !evidence.doubtful ? evidence.uid : undefined;
   const live = readManifest(target.livePath);
-  const digest = trial.digest ?? (live.kind === "sound" ? live.digest : undefined);
+  const digest = trial.digest ?? (live.kind === "valid" ? live.digest : undefined);
   const journal = withCurrent(disk.journal, { ...trial, digest, state: { kind: "swapping", ...fallback, failedPod } });
 
   target.save(journal);
@@ -102,7 +102,7 @@ function leavingOf(target: DiskTarget, disk: Disk): Leaving {
   }
   const file = readManifest(target.livePath);
   if (!(target instanceof GuardedTarget) || file.kind === "missing") throw new Error(`cannot roll back: ${live.why}`);
-  return { pod: file.kind === "sound" ? file.pod : undefined };
+  return { pod: file.kind === "valid" ? file.pod : undefined };
 }
 
 function destination(target: DiskTarget, disk: Disk, leaving: Leaving, wanted: number | undefined): StoredRevision {

@@ -8,7 +8,7 @@ import { type ManifestFile, readManifest, shadowOf } from "../fs/manifests.ts";
 import { readRevision } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyAside } from "../guard/records.ts";
-import { cause } from "../monitor/cause.ts";
+import { cause } from "../manifest/cause.ts";
 import { INVALID } from "../monitor/diagnose.ts";
 import type { Disk } from "../monitor/facts.ts";
 import { describes } from "../monitor/follow.ts";
@@ -63,7 +63,7 @@ export async function survey(target: DiskTarget, node: string): Promise<View> {
     pending: pending || (trial?.state.kind === "accepted" && lastKnownGood !== trial.revision),
     undone: interruption && statusOf(interruption, { ...subject, lastKnownGood }),
     manifest: livePath,
-    shadowedBy: file.kind === "sound" ? shadowOf(livePath, file.pod) : undefined,
+    shadowedBy: file.kind === "valid" ? shadowOf(livePath, file.pod) : undefined,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
     trials: allTrials(journal)
       .toSorted((a, b) => b.id - a.id)
@@ -93,7 +93,7 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const { live, lastKnownGood, journal } = disk;
   const common = { lastKnownGood, time: timestamp(file.changedAt) };
   if (live.kind === "foreign") {
-    const problem = file.kind === "unsound" ? cause(INVALID, file.problem) : { message: live.why };
+    const problem = file.kind === "invalid" ? cause(INVALID, file.problem) : { message: live.why };
     return { phase: "Untried", ...common, ...problem };
   }
   const { revision } = live;

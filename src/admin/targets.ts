@@ -1,13 +1,13 @@
 import type { DiskTarget, Surroundings } from "../fs/disk-target.ts";
 import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
 import { type Folders, installedName, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
-import { manifestNames, soundManifest } from "../fs/manifests.ts";
+import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { linkedRevision, revisionNumbers } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { guardedTargets, readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
+import { revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/refusal.ts";
-import { revisionLabel } from "../monitor/pod.ts";
 
 /** Every target that has left a trace on this node. */
 export function targetNames(folders: Folders): string[] {
@@ -35,7 +35,7 @@ export function openTarget(folders: Folders, name: string, surroundings: Surroun
 
 /** The revision that the live manifest is, or is the fallback for, or was meant to be. */
 function revisionInQuestion(layout: Layout): number {
-  const pod = soundManifest(layout.installedManifest)?.pod;
+  const pod = validManifest(layout.installedManifest)?.pod;
   const stated = pod && (fallbackNote(pod)?.forRevision ?? revisionLabel(pod));
   return (
     stated ??

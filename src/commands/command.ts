@@ -1,4 +1,4 @@
-import { messageOf } from "../monitor/cause.ts";
+import { messageOf } from "../text.ts";
 
 /** The command line is wrong, as opposed to the node. It ends the program with exit code 2. */
 export class UsageError extends Error {}

@@ -8,7 +8,7 @@ import { kubeadmScratchFolder } from "../guard/records.ts";
 import { Sentry } from "../guard/sentry.ts";
 import { Supervisor } from "../guard/supervisor.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
-import { hasRunnableProbe } from "../monitor/pod.ts";
+import { hasRunnableProbe } from "../manifest/pod.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";

@@ -1,4 +1,4 @@
-import { API_SERVER } from "../monitor/pod.ts";
+import { API_SERVER } from "../manifest/pod.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";

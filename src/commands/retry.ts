@@ -33,7 +33,7 @@ export const retry: Command = {
     await withLock(layout.lock, () => {
       const edit = readManifest(layout.revisionManifest(trial.revision));
       if (edit.kind === "missing") throw new Error(`the rejected edit, revision ${trial.revision}, has been pruned`);
-      if (edit.kind === "unsound") {
+      if (edit.kind === "invalid") {
         throw new Error(`${edit.path}: ${edit.problem}; mend that, and save it as the manifest`);
       }
       const { live } = target.read();

@@ -8,7 +8,7 @@ import type { Layout } from "../fs/layout.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { revisionNumbers } from "../fs/revisions.ts";
 import { whyAside } from "../guard/records.ts";
-import { messageOf } from "../monitor/cause.ts";
+import { messageOf } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { plainText } from "../monitor/cause.ts";
+import { plainText } from "../text.ts";
 
 type Colour = "green" | "yellow" | "red";
 type Cell = string | number | undefined;

@@ -4,12 +4,12 @@ import { now } from "../fs/clock.ts";
 import type { Surroundings } from "../fs/disk-target.ts";
 import { appendRotating } from "../fs/log-file.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
-import { messageOf } from "../monitor/cause.ts";
 import { Narrator } from "../monitor/narrator.ts";
 import type { Log, Senses } from "../monitor/ports.ts";
 import { PodLogs } from "../probe/pod-logs.ts";
 import { prober } from "../probe/prober.ts";
 import type { Reports } from "../report/reports.ts";
+import { messageOf } from "../text.ts";
 import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { type Stats, statSync } from "node:fs";
 import { fallbackManifest, nudged, rescueManifest } from "../manifest/fallback.ts";
+import type { Pod } from "../manifest/pod.ts";
 import type { Disk, Live, Step } from "../monitor/facts.ts";
 import type { Journal } from "../monitor/journal.ts";
-import type { Pod } from "../monitor/pod.ts";
 import type { Target } from "../monitor/ports.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
 import { stampOf } from "./files.ts";
@@ -61,7 +61,7 @@ export abstract class DiskTarget implements Target {
       ...disk,
       wayBack: chosen ?? this.wayBackFrom(live.revision, journal),
       judged: readRevision(layout, live.revision)?.pod,
-      shadow: file.kind === "sound" ? shadowOf(this.livePath, file.pod) : undefined,
+      shadow: file.kind === "valid" ? shadowOf(this.livePath, file.pod) : undefined,
     };
   }
 
@@ -96,7 +96,7 @@ export abstract class DiskTarget implements Target {
       keepLogs(this.layout, step.trial, this.surroundings.logExcerpts?.(step.pod, step.uid) ?? new Map());
     } else if (step.kind === "nudge") {
       const file = readManifest(this.livePath);
-      if (file.kind === "sound") this.replaceLive(nudged(file, step.count));
+      if (file.kind === "valid") this.replaceLive(nudged(file, step.count));
     } else {
       this.#swap(step);
     }

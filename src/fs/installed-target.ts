@@ -2,20 +2,20 @@ import type { Stats } from "node:fs";
 import { basename } from "node:path";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
+import { revisionLabel } from "../manifest/pod.ts";
 import type { Live } from "../monitor/facts.ts";
 import { hasFailed, type Journal } from "../monitor/journal.ts";
-import { revisionLabel } from "../monitor/pod.ts";
 import { isFallback } from "../monitor/trial.ts";
 import { removeDurably } from "./atomic.ts";
 import { DiskTarget, type Surroundings } from "./disk-target.ts";
 import { ownStats } from "./files.ts";
 import type { Layout } from "./layout.ts";
-import { type ManifestFile, soundManifest } from "./manifests.ts";
+import { type ManifestFile, validManifest } from "./manifests.ts";
 import { lastKnownGood, type StoredRevision, wayBackFrom } from "./revisions.ts";
 
 /** The revision that the monitor's pod in the manifests folder was installed for. */
 export function monitoredRevision(layout: Layout): number | undefined {
-  const monitor = soundManifest(layout.monitorManifest);
+  const monitor = validManifest(layout.monitorManifest);
   return monitor && revisionLabel(monitor.pod);
 }
 
@@ -33,7 +33,7 @@ export class InstalledTarget extends DiskTarget {
     const { revision } = this;
     const { changedAt } = file;
     const name = basename(file.path);
-    if (file.kind !== "sound") {
+    if (file.kind !== "valid") {
       // A broken file names no revision, so it is ours only while the monitor's pod is.
       const monitored = monitoredRevision(this.layout) ?? revision;
       if (monitored !== revision) return { kind: "foreign", why: `revision ${monitored} has taken over` };

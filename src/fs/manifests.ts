@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { MAX_MANIFEST_BYTES, type Manifest, parseManifest, type Unsound } from "../manifest/parse.ts";
-import { fullName, type Pod } from "../monitor/pod.ts";
+import { type InvalidManifest, MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "../manifest/parse.ts";
+import { fullName, type Pod } from "../manifest/pod.ts";
 import { cachedByStamp, namesIn, ownStats, readRange, stampOf, unlessAbsent } from "./files.ts";
 
 interface Place {
@@ -12,8 +12,8 @@ interface Place {
   stamp: string;
 }
 
-export type PresentFile = (Manifest | Unsound) & Place & { mode: number };
-export type SoundFile = Extract<PresentFile, { kind: "sound" }>;
+export type PresentFile = (Manifest | InvalidManifest) & Place & { mode: number };
+export type ValidFile = Extract<PresentFile, { kind: "valid" }>;
 export type ManifestFile = PresentFile | ({ kind: "missing" } & Place);
 
 const parseFile = cachedByStamp((path, { size }) =>
@@ -31,10 +31,10 @@ export function readManifest(path: string): ManifestFile {
 }
 
 /** For files that are only candidates: one that cannot be read is as good as none. */
-export function soundManifest(path: string): SoundFile | undefined {
+export function validManifest(path: string): ValidFile | undefined {
   try {
     const file = readManifest(path);
-    return file.kind === "sound" ? file : undefined;
+    return file.kind === "valid" ? file : undefined;
   } catch {
     return undefined;
   }
@@ -51,7 +51,7 @@ export function manifestNames(folder: string): string[] {
 export function copiesOf(path: string, pod: Pod): string[] {
   const folder = dirname(path);
   return manifestNames(folder).filter((name) => {
-    const other = name === basename(path) ? undefined : soundManifest(join(folder, name));
+    const other = name === basename(path) ? undefined : validManifest(join(folder, name));
     return other !== undefined && fullName(other.pod) === fullName(pod);
   });
 }

@@ -1,14 +1,14 @@
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod/mini";
+import { revisionLabel } from "../manifest/pod.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
-import { revisionLabel } from "../monitor/pod.ts";
 import { isAtRest, isFallback, liveRevision, type Trial } from "../monitor/trial.ts";
 import { ensureFolder, flush, hiddenSibling, makeFolderAtomically, PRIVATE_FILE, writeFlushed } from "./atomic.ts";
 import type { DiskTarget } from "./disk-target.ts";
 import { monitoredRevision } from "./installed-target.ts";
 import type { Layout } from "./layout.ts";
-import { soundManifest } from "./manifests.ts";
+import { validManifest } from "./manifests.ts";
 import { readRecord, writeRecord } from "./record-file.ts";
 import { linkedRevision, revisionNumbers } from "./revisions.ts";
 
@@ -57,7 +57,7 @@ export function removeRevision(layout: Layout, revision: number): void {
 export function pruneRevisions(target: DiskTarget, keep: number): number[] {
   const { layout, livePath } = target;
   const { journal, lastKnownGood, wayBack } = target.read();
-  const live = soundManifest(livePath);
+  const live = validManifest(livePath);
   const monitored = monitoredRevision(layout);
   const undecided = monitored !== undefined || (journal.current && !isAtRest(journal.current.state));
   const inUse = [

@@ -4,9 +4,9 @@ import type { Revision } from "../monitor/facts.ts";
 import { linkAtomically } from "./atomic.ts";
 import { namesIn } from "./files.ts";
 import type { Layout } from "./layout.ts";
-import { type SoundFile, soundManifest } from "./manifests.ts";
+import { type ValidFile, validManifest } from "./manifests.ts";
 
-export type StoredRevision = SoundFile & Revision;
+export type StoredRevision = ValidFile & Revision;
 
 function numberOfFolder({ name }: Layout, folder: string): number | undefined {
   const digits = folder.startsWith(`${name}-pod-`) ? folder.slice(`${name}-pod-`.length) : "";
@@ -23,7 +23,7 @@ export function revisionNumbers(layout: Layout): number[] {
 /** Gives nothing for a revision whose manifest is missing or corrupt. */
 export function readRevision(layout: Layout, number: number | undefined): StoredRevision | undefined {
   if (number === undefined) return undefined;
-  const file = soundManifest(layout.revisionManifest(number));
+  const file = validManifest(layout.revisionManifest(number));
   return file && { ...file, number };
 }
 

@@ -1,8 +1,8 @@
 import { renameSync, statSync } from "node:fs";
 import * as z from "zod/mini";
-import { messageOf } from "../monitor/cause.ts";
 import { EMPTY_JOURNAL, type Journal } from "../monitor/journal.ts";
 import type { Trial } from "../monitor/trial.ts";
+import { messageOf } from "../text.ts";
 import { cachedByStamp, stampOf, unlessAbsent } from "./files.ts";
 import { parseRecord, writeRecord } from "./record-file.ts";
 

@@ -4,7 +4,7 @@ import { ensureFolder, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../f
 import { DiskTarget, type Surroundings, type Swap } from "../fs/disk-target.ts";
 import { unlessAbsent } from "../fs/files.ts";
 import type { Layout } from "../fs/layout.ts";
-import { type ManifestFile, readManifest, type SoundFile, soundManifest } from "../fs/manifests.ts";
+import { type ManifestFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { keepOverwritten } from "../fs/overwritten.ts";
 import { nextRevision, storeRevision } from "../fs/revision-store.ts";
 import { lastKnownGood, readRevision, type StoredRevision, wayBackFrom } from "../fs/revisions.ts";
@@ -35,7 +35,7 @@ export class GuardedTarget extends DiskTarget {
     if (!current) return unread;
     const { changedAt } = file;
     const { revision, state } = current;
-    if (file.kind === "unsound") {
+    if (file.kind === "invalid") {
       const left = state.kind === "stranded" && holds(this.layout.revisionManifest(revision), file.bytes);
       return left ? { kind: "invalid", revision, changedAt, problem: file.problem, missing: false } : unread;
     }
@@ -47,7 +47,7 @@ export class GuardedTarget extends DiskTarget {
     return digest === current.digest && !undone ? { kind: "trial", revision, changedAt, pod, digest } : unread;
   }
 
-  #isFallback({ pod, digest, changedAt }: SoundFile, trial: Trial, { to, verbatim }: Fallback): boolean {
+  #isFallback({ pod, digest, changedAt }: ValidFile, trial: Trial, { to, verbatim }: Fallback): boolean {
     if (progressOf(pod).rescueStage) return true;
     if (digest !== readRevision(this.layout, to)?.digest) return false;
     const marked = fallbackNote(pod)?.forRevision;
@@ -110,8 +110,8 @@ export class GuardedTarget extends DiskTarget {
   }
 
   /** The last sound live manifest that guard accounted for. */
-  seen(): SoundFile | undefined {
-    return soundManifest(this.layout.seen);
+  seen(): ValidFile | undefined {
+    return validManifest(this.layout.seen);
   }
 
   markSeen(bytes: Buffer): void {

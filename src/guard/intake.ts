@@ -1,17 +1,17 @@
 import { PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { now } from "../fs/clock.ts";
-import { type PresentFile, readManifest, type SoundFile } from "../fs/manifests.ts";
+import { type PresentFile, readManifest, type ValidFile } from "../fs/manifests.ts";
 import { pruneRevisions } from "../fs/revision-store.ts";
 import { readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
+import type { Cause } from "../manifest/cause.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { digestOf } from "../manifest/parse.ts";
-import type { Cause } from "../monitor/cause.ts";
+import type { Pod } from "../manifest/pod.ts";
 import { deadlineIn } from "../monitor/deadline.ts";
 import type { Disk, Policy } from "../monitor/facts.ts";
 import { newTrial } from "../monitor/follow.ts";
 import { allTrials, type Journal, withCurrent, withoutCurrent, withPast } from "../monitor/journal.ts";
-import type { Pod } from "../monitor/pod.ts";
 import type { Log } from "../monitor/ports.ts";
 import { isAtRest, isSwapped, liveRevision, type Trial } from "../monitor/trial.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
@@ -38,7 +38,7 @@ export class Intake {
     const { target, canProbe, policy } = this.parts;
     const { live, journal } = disk;
     const before = this.#replaced(disk);
-    if (file.kind === "sound") {
+    if (file.kind === "valid") {
       if (live.kind === "fallback" && live.rescueStage) return;
       const sameUnprobed = !canProbe(file.pod) && file.digest === before?.digest;
       if (live.kind !== "foreign" || sameUnprobed) {
@@ -47,18 +47,18 @@ export class Intake {
         return;
       }
     }
-    if (file.kind === "sound" && this.#recoverFallback(file, disk)) return;
+    if (file.kind === "valid" && this.#recoverFallback(file, disk)) return;
     const treatment = triage({
       name: target.record.file,
       edit: file,
       before,
       journal,
       stoodAside: target.record.stoodAside ?? false,
-      retryAllowed: file.kind === "sound" && isRetryAllowed(target.layout, file.digest),
+      retryAllowed: file.kind === "valid" && isRetryAllowed(target.layout, file.digest),
       mayUndoAtOnce: policy.earlyFallback && policy.onFailure === "fallback",
     });
     if (treatment.kind !== "undo") {
-      if (file.kind === "sound") this.#begin(file, before, journal, treatment);
+      if (file.kind === "valid") this.#begin(file, before, journal, treatment);
     } else if (policy.onFailure === "report") {
       const trial = newTrial(disk, target.storeEdit(file.bytes, journal), now());
       target.save(
@@ -79,7 +79,7 @@ export class Intake {
   }
 
   /** The manifest that was live until now. Guard's copy and its record are two writes, of which one may be lost. */
-  #replaced({ journal: { current }, lastKnownGood }: Disk): SoundFile | undefined {
+  #replaced({ journal: { current }, lastKnownGood }: Disk): ValidFile | undefined {
     const { target } = this.parts;
     const seen = target.seen();
     // In mid-swap either file may be live, and an edit that was never tried has not replaced the one before it.
@@ -90,7 +90,7 @@ export class Intake {
   }
 
   /** The disk outranks the record: with the record lost, a file that is marked as a fallback is one. */
-  #recoverFallback(file: SoundFile, { journal, lastKnownGood }: Disk): boolean {
+  #recoverFallback(file: ValidFile, { journal, lastKnownGood }: Disk): boolean {
     const { target } = this.parts;
     const note = allTrials(journal).length === 0 ? fallbackNote(file.pod) : undefined;
     const good = readRevision(target.layout, lastKnownGood);
@@ -101,7 +101,7 @@ export class Intake {
   }
 
   /** A change of comments needs no trial, and a later fallback must not lose it. */
-  #keepComments(file: SoundFile, before: SoundFile | undefined, journal: Journal): void {
+  #keepComments(file: ValidFile, before: ValidFile | undefined, journal: Journal): void {
     const revision =
       before && digestOf(before.pod) === digestOf(file.pod) ? this.#revisionOf(before, journal) : undefined;
     if (revision === undefined) return;
@@ -110,8 +110,8 @@ export class Intake {
   }
 
   #begin(
-    file: SoundFile,
-    before: SoundFile | undefined,
+    file: ValidFile,
+    before: ValidFile | undefined,
     journal: Journal,
     treatment: Exclude<Treatment, { kind: "undo" }>,
   ): void {
@@ -145,14 +145,14 @@ export class Intake {
   }
 
   /** Puts the old file back byte for byte, so that its pod may never notice. */
-  #undo(file: PresentFile, before: SoundFile | undefined, journal: Journal, why: Cause): void {
+  #undo(file: PresentFile, before: ValidFile | undefined, journal: Journal, why: Cause): void {
     const { target, log } = this.parts;
     if (!before) throw new Error(`${why.message}; there is no earlier copy to restore`);
     const to = this.#revisionOf(before, journal) ?? target.storeEdit(before.bytes, journal);
     const revision = target.storeEdit(file.bytes, journal);
     const trial = {
       ...newTrial({ journal }, revision, now()),
-      digest: file.kind === "sound" ? file.digest : undefined,
+      digest: file.kind === "valid" ? file.digest : undefined,
     };
     const fallback = { to, cause: why, verbatim: true };
     const { current } = journal;
@@ -168,7 +168,7 @@ export class Intake {
     log.warn({ revision, path, ...why }, `restored ${target.record.file}; the rejected edit is kept in ${path}`);
   }
 
-  #revisionOf({ digest }: SoundFile, { current }: Journal): number | undefined {
+  #revisionOf({ digest }: ValidFile, { current }: Journal): number | undefined {
     const { layout } = this.parts.target;
     const candidates = [...(current ? [liveRevision(current)] : []), ...revisionNumbers(layout)];
     return candidates.find((number) => readRevision(layout, number)?.digest === digest);

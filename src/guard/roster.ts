@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Folders, installedName, layoutOf } from "../fs/layout.ts";
-import { manifestNames, readManifest, type SoundFile, soundManifest } from "../fs/manifests.ts";
+import { manifestNames, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
+import { fullName, namespaceOf, revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/refusal.ts";
-import { messageOf } from "../monitor/cause.ts";
-import { fullName, namespaceOf, revisionLabel } from "../monitor/pod.ts";
+import { messageOf } from "../text.ts";
 import type { GuardRecord } from "./records.ts";
 
 const GUARD_POD = "startup-monitor-guard";
@@ -24,7 +24,7 @@ export interface Roster {
 /** Which file of the folder each target is, given those that are guarded already. */
 export function takeRoster(folders: Folders, known: Map<string, Post>): Roster {
   const names = manifestNames(folders.manifests);
-  const read = (file: string): SoundFile | undefined => soundManifest(join(folders.manifests, file));
+  const read = (file: string): ValidFile | undefined => validManifest(join(folders.manifests, file));
   const owned = names.filter((file) => isInstallers(folders, file, read(file)));
   const installed = owned.map(installedName);
   const posts = new Map([...known].filter(([name, { file }]) => !owned.includes(file) && !installed.includes(name)));
@@ -76,7 +76,7 @@ function succeeds(file: string, guarded: string, pod: string, present: string[])
   return !present.includes(guarded) || !MANIFEST_NAME.test(guarded) || (isNamedForPod(file) && !isNamedForPod(guarded));
 }
 
-function isInstallers(folders: Folders, file: string, manifest: SoundFile | undefined): boolean {
+function isInstallers(folders: Folders, file: string, manifest: ValidFile | undefined): boolean {
   const name = installedName(file);
   if (name === undefined) return false;
   if (file.endsWith("-startup-monitor-pod.yaml") || (manifest && revisionLabel(manifest.pod) !== undefined)) {
@@ -89,7 +89,7 @@ function isInstallers(folders: Folders, file: string, manifest: SoundFile | unde
 function problemWith(path: string): string | undefined {
   try {
     const file = readManifest(path);
-    return file.kind === "unsound" && file.bytes.length > 0 ? file.problem : undefined;
+    return file.kind === "invalid" && file.bytes.length > 0 ? file.problem : undefined;
   } catch (error) {
     return messageOf(error);
   }

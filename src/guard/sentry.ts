@@ -1,21 +1,21 @@
 import { now } from "../fs/clock.ts";
 import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import { writeRecord } from "../fs/record-file.ts";
-import { messageOf } from "../monitor/cause.ts";
+import type { Pod } from "../manifest/pod.ts";
 import type { Disk, Policy } from "../monitor/facts.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop } from "../monitor/loop.ts";
 import type { Narrator } from "../monitor/narrator.ts";
-import type { Pod } from "../monitor/pod.ts";
 import type { Log, Senses } from "../monitor/ports.ts";
 import { statusOf } from "../monitor/status.ts";
 import { isAtRest, isFallback, type Trial } from "../monitor/trial.ts";
+import { messageOf } from "../text.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { Intake } from "./intake.ts";
 import { whyAside } from "./records.ts";
 
 /** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
-const QUIET_MS = { sound: 300, unsound: 1300 };
+const QUIET_MS = { valid: 300, invalid: 1300 };
 /** A save that renames the file restarts the pod, whatever it changed. */
 const RESTART_MS = 90_000;
 const IDLE_MS = 1000;
@@ -82,21 +82,21 @@ export class Sentry {
       return IDLE_MS;
     }
     const quietFor = this.#noteWrite(file, disk);
-    const unprobed = file.kind === "sound" && !canProbe(file.pod);
+    const unprobed = file.kind === "valid" && !canProbe(file.pod);
     const accounted = disk.live.kind !== "foreign" || unprobed;
-    if (!accounted || (file.kind === "sound" && !target.seen()?.bytes.equals(file.bytes))) {
-      const quietMs = file.kind === "unsound" && !policy.earlyFallback ? policy.timeoutMs : QUIET_MS[file.kind];
+    if (!accounted || (file.kind === "valid" && !target.seen()?.bytes.equals(file.bytes))) {
+      const quietMs = file.kind === "invalid" && !policy.earlyFallback ? policy.timeoutMs : QUIET_MS[file.kind];
       if (disk.live.kind === "foreign" && quietFor < quietMs) return Math.min(quietMs - quietFor, IDLE_MS);
       const take = this.#ifUnchanged(disk, () => this.#intake.take(file, disk));
       // Copying a file that is accounted for is housekeeping, which must not hold up its trial.
       if (disk.live.kind !== "foreign") await take.catch((error: unknown) => this.#warn(error));
-      else if (!(await take)) return QUIET_MS.sound;
+      else if (!(await take)) return QUIET_MS.valid;
     } else if (this.#interrupted) {
       this.#interrupted = !(await this.#ifUnchanged(disk, () => this.#intake.restartClock(disk)));
     }
     this.#recordStoodAside(false);
     const warning = `${target.record.file} has no httpGet or tcpSocket probe: only edits that do not parse are undone`;
-    if (file.kind === "sound") narrator.note("warn", "unprobed", unprobed ? warning : undefined);
+    if (file.kind === "valid") narrator.note("warn", "unprobed", unprobed ? warning : undefined);
     return this.#judge(unprobed);
   }
 

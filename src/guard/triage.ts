@@ -1,16 +1,16 @@
-import type { Manifest, Unsound } from "../manifest/parse.ts";
+import { type Cause, cause } from "../manifest/cause.ts";
+import type { InvalidManifest, Manifest } from "../manifest/parse.ts";
+import { allContainers, flagsOf, type Pod } from "../manifest/pod.ts";
 import { refusalOf } from "../manifest/refusal.ts";
-import { type Cause, cause } from "../monitor/cause.ts";
 import { INVALID, SHADOWED } from "../monitor/diagnose.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
-import { allContainers, flagsOf, type Pod } from "../monitor/pod.ts";
 import { isFallback, MANUAL, type Trial } from "../monitor/trial.ts";
 
 const FAILURES_FORGIVEN = 2;
 
 export interface Arrival {
   name: string;
-  edit: Manifest | Unsound;
+  edit: Manifest | InvalidManifest;
   /** The manifest that it replaced. Absent when guard meets the file for the first time. */
   before?: Manifest;
   journal: Journal;
@@ -26,7 +26,7 @@ export type Treatment =
 /** What to do with a manifest that guard has not accounted for. */
 export function triage(arrival: Arrival): Treatment {
   const { name, edit, before, journal, stoodAside, retryAllowed, mayUndoAtOnce } = arrival;
-  if (edit.kind === "unsound") return { kind: "undo", cause: cause(INVALID, `${name}: ${edit.problem}`) };
+  if (edit.kind === "invalid") return { kind: "undo", cause: cause(INVALID, `${name}: ${edit.problem}`) };
   if (!before) return { kind: "adopt", noWayBack: "guard found it so" };
   // Where the old manifest had the same fault, this kubelet puts up with it.
   const refusal = refusalOf(edit.pod);

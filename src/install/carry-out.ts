@@ -35,7 +35,7 @@ export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy, s
   const earlierMonitor = readManifest(layout.monitorManifest);
   setMonitorPod(monitorPod);
   if (monitorPod && awaitMonitorMs !== undefined && !(await isMonitoredWithin(plan, awaitMonitorMs))) {
-    setMonitorPod(earlierMonitor.kind === "sound" ? earlierMonitor.bytes : undefined);
+    setMonitorPod(earlierMonitor.kind === "valid" ? earlierMonitor.bytes : undefined);
     // A revision that never ran must not be the next one's way back.
     if (!plan.alreadyStored) removeRevision(layout, revision);
     return false;

@@ -5,8 +5,8 @@ import { type Entry, nextRevision } from "../fs/revision-store.ts";
 import { readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
+import { revisionLabel } from "../manifest/pod.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
-import { revisionLabel } from "../monitor/pod.ts";
 import { labelled, type PodSource, renderPod } from "./render.ts";
 import { haveSameContents, readTree } from "./supporting-files.ts";
 
@@ -30,7 +30,7 @@ export function numberingOf(order: Order, replaces: ManifestFile, journal: Journ
   const next = nextRevision(layout, journal);
   const inherited = inheritance(layout, replaces, given, next);
   if (given !== undefined) return { revision: given, inherited };
-  const label = replaces.kind === "sound" ? (revisionLabel(replaces.pod) ?? 0) : 0;
+  const label = replaces.kind === "valid" ? (revisionLabel(replaces.pod) ?? 0) : 0;
   const following = Math.max(next, label + 1, (inherited?.revision ?? 0) + 1);
   // An install that was killed has left its revision stored and never live, and this one finishes it.
   const left = following - 1;
@@ -55,9 +55,9 @@ function inheritance(
 ): Numbering["inherited"] {
   if (live.kind === "missing" || live.bytes.length === 0) return undefined;
   const stored = revisionNumbers(layout);
-  const label = live.kind === "sound" ? revisionLabel(live.pod) : undefined;
+  const label = live.kind === "valid" ? revisionLabel(live.pod) : undefined;
   const isUnstored = label === undefined ? stored.length === 0 : !stored.includes(label);
-  if (!isUnstored || (live.kind === "sound" && fallbackNote(live.pod) && stored.length > 0)) return undefined;
+  if (!isUnstored || (live.kind === "valid" && fallbackNote(live.pod) && stored.length > 0)) return undefined;
   const below = given === undefined ? next : given - 1;
   const revision = label !== undefined && label < (given ?? Number.POSITIVE_INFINITY) ? label : below;
   if (revision < 0) throw new Error("the manifest that is there needs a revision below this one: start at 1");

@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { stringify } from "yaml";
 import { readKubeconfig } from "../kube/kubeconfig.ts";
 import { parseManifest } from "../manifest/parse.ts";
-import type { Volume } from "../monitor/pod.ts";
+import type { Volume } from "../manifest/pod.ts";
 
 export interface HostPath {
   path: string;
@@ -26,7 +26,7 @@ export interface OwnPod {
 /** Fills in a shipped template. Each folder is mounted at its host path, so that a symlink means the same inside. */
 export function renderOwnPod({ template, image, fixedArgs, args, moved, extra }: OwnPod): Buffer {
   const manifest = parseManifest(Buffer.from(template));
-  if (manifest.kind === "unsound") throw new Error(`the pod template: ${manifest.problem}`);
+  if (manifest.kind === "invalid") throw new Error(`the pod template: ${manifest.problem}`);
   const { pod } = manifest;
   const [container] = pod.spec.containers;
   const mounts = (container?.volumeMounts ?? []).map((mount) => ({

@@ -9,10 +9,10 @@ import { StateFile } from "../fs/state-file.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
 import type { Manifest } from "../manifest/parse.ts";
+import { revisionLabel } from "../manifest/pod.ts";
 import type { Revision } from "../monitor/facts.ts";
 import { describes } from "../monitor/follow.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
-import { revisionLabel } from "../monitor/pod.ts";
 import { phaseOf } from "../monitor/trial.ts";
 import { harmOf } from "../monitor/unsafe.ts";
 import { isStoredAs, type Numbering, numberingOf, type Order } from "./numbering.ts";
@@ -39,7 +39,7 @@ export function planInstall(order: Order): Plan {
   const replaces = readManifest(layout.installedManifest);
   const { revision, inherited } = numberingOf(order, replaces, journal);
   const manifest = renderPod(source, revision);
-  const live = replaces.kind === "sound" && !fallbackNote(replaces.pod) ? replaces : undefined;
+  const live = replaces.kind === "valid" && !fallbackNote(replaces.pod) ? replaces : undefined;
   const stored = live && readRevision(layout, revisionLabel(live.pod));
   const plan: Plan = {
     ...{ layout, revision, manifest, files, replaces, inherited },
@@ -57,7 +57,7 @@ function refuseConflicts(order: Order, plan: Plan, journal: Journal): void {
   const [copy] = copiesOf(layout.installedManifest, manifest.pod);
   if (copy) throw new Error(`${copy} in ${layout.folders.manifests} already defines this pod: move it away first`);
   // The failed revision has the rescue's UID and other container names, and that change in place panics the kubelet.
-  const rescued = replaces.kind === "sound" && progressOf(replaces.pod).rescueStage && fallbackNote(replaces.pod);
+  const rescued = replaces.kind === "valid" && progressOf(replaces.pod).rescueStage && fallbackNote(replaces.pod);
   if (rescued && rescued.forRevision === revision) {
     throw new Error(`a rescue from revision ${revision} is under way: \`startup-monitor wait\` first`);
   }

@@ -24,7 +24,7 @@ export function substituted(text: string, revision: number, node: string): strin
 export function renderPod({ path, bytes, node }: PodSource, revision: number): Manifest {
   const sound = (candidate: Buffer): Manifest => {
     const manifest = parseManifest(candidate);
-    if (manifest.kind === "unsound") throw new Error(`${path}: ${manifest.problem}`);
+    if (manifest.kind === "invalid") throw new Error(`${path}: ${manifest.problem}`);
     return manifest;
   };
   const text = decode(bytes);

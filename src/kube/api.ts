@@ -1,5 +1,5 @@
-import { plainText } from "../monitor/cause.ts";
 import { request } from "../net/http.ts";
+import { plainText } from "../text.ts";
 import type { CredentialSource } from "./credentials.ts";
 
 const TIMEOUT_MS = 4000;

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext } from "node:tls";
-import { messageOf } from "../monitor/cause.ts";
 import type { TlsOptions } from "../net/http.ts";
+import { messageOf } from "../text.ts";
 import { contentsOf, inClusterConfig, type Kubeconfig, readKubeconfig } from "./kubeconfig.ts";
 
 export interface Credentials {

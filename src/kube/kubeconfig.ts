@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import { cachedByStamp } from "../fs/files.ts";
 import { checked } from "../manifest/shape.ts";
 import { decode, readYaml, withoutNulls } from "../manifest/yaml.ts";
-import { messageOf } from "../monitor/cause.ts";
+import { messageOf } from "../text.ts";
 
 /** A file that the kubeconfig names, or the contents that it holds. */
 export type Source = { file: string } | { data: Buffer };

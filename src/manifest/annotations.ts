@@ -1,5 +1,5 @@
-import { type Cause, cause } from "../monitor/cause.ts";
-import type { Pod } from "../monitor/pod.ts";
+import { type Cause, cause } from "./cause.ts";
+import type { Pod } from "./pod.ts";
 
 export const PREFIX = "startup-monitor.static-pods.openshift.io/";
 

@@ -1,10 +1,10 @@
-import type { Cause } from "../monitor/cause.ts";
 import type { LiveFallback } from "../monitor/facts.ts";
-import type { Container, Pod } from "../monitor/pod.ts";
 import type { Rescue } from "../monitor/trial.ts";
 import { FALLBACK_ANNOTATIONS, FOR_REVISION, MESSAGE, NUDGE, REASON, RESCUE } from "./annotations.ts";
+import type { Cause } from "./cause.ts";
 import { type Edit, edited } from "./edit.ts";
 import { digestOf, type Manifest, parseManifest } from "./parse.ts";
+import type { Container, Pod } from "./pod.ts";
 
 const ABSENT_IMAGE = "localhost/startup-monitor-rescue:absent";
 const RESCUE_GRACE_SECONDS = 2;
@@ -47,7 +47,7 @@ export function progressOf(pod: Pod): Pick<LiveFallback, "nudges" | "rescueStage
 /** The manifest for a stage of the rescue that `monitor/rescue.ts` describes. It lasts seconds, so it is plain JSON. */
 export function rescueManifest(fallback: Buffer, failed: Pod, failedUid: string, { stage, round }: Rescue): Buffer {
   const ordinary = parseManifest(fallback);
-  if (ordinary.kind === "unsound") throw new Error(ordinary.problem);
+  if (ordinary.kind === "invalid") throw new Error(ordinary.problem);
   const { metadata, spec: ordinarySpec } = ordinary.pod;
   // Stopping keeps the failed pod's own containers, since to rename one in place panics the kubelet.
   const spec = { stop: stopped(failed), forget: ordinarySpec, revive: revived(ordinary.pod, failed, round) }[stage];

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import * as z from "zod/mini";
-import { messageOf } from "../monitor/cause.ts";
-import type { Pod } from "../monitor/pod.ts";
+import { messageOf } from "../text.ts";
 import { isOurs } from "./annotations.ts";
+import type { Pod } from "./pod.ts";
 import { checked } from "./shape.ts";
 import { readYaml, withoutNulls } from "./yaml.ts";
 
@@ -10,15 +10,15 @@ import { readYaml, withoutNulls } from "./yaml.ts";
 export const MAX_MANIFEST_BYTES = 10 * 1024 * 1024;
 
 export interface Manifest {
-  kind: "sound";
+  kind: "valid";
   bytes: Buffer;
   pod: Pod;
   /** The same for two files that differ only in comments, layout or a fallback's annotations. */
   digest: string;
 }
 
-export interface Unsound {
-  kind: "unsound";
+export interface InvalidManifest {
+  kind: "invalid";
   bytes: Buffer;
   problem: string;
 }
@@ -69,13 +69,13 @@ const podSchema: z.ZodMiniType<Pod> = z.looseObject({
   }),
 });
 
-export function parseManifest(bytes: Buffer): Manifest | Unsound {
+export function parseManifest(bytes: Buffer): Manifest | InvalidManifest {
   try {
     if (bytes.length >= MAX_MANIFEST_BYTES) throw new Error("the file has 10 MiB or more, which the kubelet refuses");
     const pod = checked(podSchema, withoutNulls(readYaml(bytes)));
-    return { kind: "sound", bytes, pod, digest: digestOf(withoutOurAnnotations(pod)) };
+    return { kind: "valid", bytes, pod, digest: digestOf(withoutOurAnnotations(pod)) };
   } catch (error) {
-    return { kind: "unsound", bytes, problem: messageOf(error) };
+    return { kind: "invalid", bytes, problem: messageOf(error) };
   }
 }
 

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { messageOf } from "../monitor/cause.ts";
-import { allContainers, type Pod } from "../monitor/pod.ts";
+import { messageOf } from "../text.ts";
+import { allContainers, type Pod } from "./pod.ts";
 import { checked } from "./shape.ts";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;

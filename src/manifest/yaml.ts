@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { messageOf } from "../monitor/cause.ts";
+import { messageOf } from "../text.ts";
 import { parseAsGo } from "./go-yaml.ts";
 
 const MAX_DEPTH = 100;

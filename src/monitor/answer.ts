@@ -1,4 +1,4 @@
-import type { Answer } from "./facts.ts";
+import type { Answer } from "../policy/evidence.ts";
 
 export function isAnswering(answer: Answer | undefined): boolean {
   return answer !== undefined && answer.kind !== "unhealthy";

@@ -1,8 +1,8 @@
+import { type Cause, cause } from "../manifest/cause.ts";
+import { allContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import type { LastError } from "../policy/evidence.ts";
 import { isPortClosed } from "./answer.ts";
-import { type Cause, cause } from "./cause.ts";
 import { type Evidence, lastEnding, type Started } from "./evidence.ts";
-import type { Ending } from "./facts.ts";
-import { allContainers, type Pod, probedContainers } from "./pod.ts";
 import type { Turn } from "./turn.ts";
 
 export const INVALID = "InvalidManifest";
@@ -36,8 +36,8 @@ export function hopelessCrash({ trial, facts, evidence }: Turn): Cause | undefin
   const hopeless = evidence.started.find((started) => {
     if (started.completed) return false;
     if (hasUsageError(started)) return true;
-    const [earlier, later] = started.runs.filter((run) => run.ending).slice(-2);
-    const repeated = later?.ending?.kind === "fatal" && isSameEnding(earlier?.ending, later.ending);
+    const [earlier, later] = started.runs.filter((run) => run.lastError).slice(-2);
+    const repeated = later?.lastError?.kind === "fatal" && isSameEnding(earlier?.lastError, later.lastError);
     // A pod that has answered may have got over it, unless its latest run says the same again.
     const stillDown = !trial.wasReady || (hasDiedAgain(started) && facts.answer?.kind === "unhealthy");
     return started.starts >= 3 && repeated && stillDown && !facts.held;
@@ -54,7 +54,7 @@ export function hasDeadSidecar(pod: Pod, evidence: Evidence | undefined): boolea
 }
 
 function hasUsageError({ starts, runs }: Started): boolean {
-  return starts >= 2 && runs.slice(-2).some((run) => run.ending?.kind === "usage");
+  return starts >= 2 && runs.slice(-2).some((run) => run.lastError?.kind === "usage");
 }
 
 function isCrashLooping(started: Started, answering: boolean): boolean {
@@ -64,13 +64,13 @@ function isCrashLooping(started: Started, answering: boolean): boolean {
 
 function hasDiedAgain({ runs }: Started): boolean {
   // A program that lives may well complain of passing trouble, and then fall silent.
-  const last = runs.at(-1)?.ending;
-  return last?.kind !== "passing" && isSameEnding(runs.at(-2)?.ending, last);
+  const last = runs.at(-1)?.lastError;
+  return last?.kind !== "passing" && isSameEnding(runs.at(-2)?.lastError, last);
 }
 
-function isSameEnding(a: Ending | undefined, b: Ending | undefined): boolean {
+function isSameEnding(a: LastError | undefined, b: LastError | undefined): boolean {
   // Times, process ids and addresses differ from run to run.
-  const words = ({ line }: Ending): string => line.replace(/\s*\d+/g, "");
+  const words = ({ line }: LastError): string => line.replace(/\s*\d+/g, "");
   return a !== undefined && b !== undefined && words(a) === words(b);
 }
 

@@ -1,6 +1,6 @@
-import type { Ending, PodLog, Run } from "./facts.ts";
+import { allContainers, lastingContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import type { LastError, PodInstance, Run } from "../policy/evidence.ts";
 import { lastRestart, lastRestartBefore, logsSince, newest } from "./origin.ts";
-import { allContainers, lastingContainers, type Pod, probedContainers } from "./pod.ts";
 import type { Origin } from "./trial.ts";
 
 /** What the kubelet's logs show of the pod that the live manifest made. */
@@ -25,7 +25,12 @@ export interface Started {
 }
 
 /** `notPod` is a pod known to be another manifest's, however it behaves. */
-export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, notPod?: string): Evidence | undefined {
+export function gather(
+  pod: Pod,
+  origin: Origin,
+  logs: PodInstance[] | undefined,
+  notPod?: string,
+): Evidence | undefined {
   const pinned = pod.metadata.uid;
   const candidates = logsSince(origin, logs ?? []).filter(({ uid }) => (pinned ? uid === pinned : uid !== notPod));
   const log = newest(candidates.filter(({ uid }) => uid !== origin.replacedPod)) ?? newest(candidates);
@@ -53,6 +58,6 @@ export function gather(pod: Pod, origin: Origin, logs: PodLog[] | undefined, not
   };
 }
 
-export function lastEnding({ runs }: Started): Ending | undefined {
-  return runs.findLast((run) => run.ending)?.ending;
+export function lastEnding({ runs }: Started): LastError | undefined {
+  return runs.findLast((run) => run.lastError)?.lastError;
 }

@@ -1,7 +1,8 @@
-import type { Cause } from "./cause.ts";
+import type { Cause } from "../manifest/cause.ts";
+import type { Pod } from "../manifest/pod.ts";
+import type { Answer, PodInstance } from "../policy/evidence.ts";
 import type { Instant } from "./deadline.ts";
 import type { Journal } from "./journal.ts";
-import type { Pod } from "./pod.ts";
 import type { Rescue } from "./trial.ts";
 
 export interface Revision {
@@ -50,42 +51,11 @@ export interface Disk {
   stamp: string;
 }
 
-/** One pod's folder under the kubelet's log folder. */
-export interface PodLog {
-  uid: string;
-  createdAt: number;
-  /** Container name to its runs, oldest first. */
-  containers: Record<string, Run[]>;
-}
-
-export interface Run {
-  restart: number;
-  startedAt: number;
-  ending?: Ending;
-  /** For quoting, where no line looks like an error. */
-  lastLine?: string;
-  /** The version that etcd announces as it starts. */
-  version?: string;
-}
-
-/** The line that names a run's error. */
-export interface Ending {
-  kind: "usage" | "fatal" | "passing";
-  line: string;
-}
-
-export type Answer =
-  /** `identified`: the API named the revision that answered. */
-  | { kind: "healthy"; identified: boolean }
-  /** `serving`: the API lists pods, and it is only the mirror pod that is wrong. */
-  | { kind: "unhealthy"; cause: Cause; contact: "refused" | "hung" | "answered"; serving?: boolean }
-  | { kind: "unprobeable" };
-
 export interface Facts extends Disk {
   now: Instant;
   live: OwnLive;
   /** Absent where the kubelet's log folder cannot be read. */
-  logs?: PodLog[];
+  logs?: PodInstance[];
   answer?: Answer;
   installerBusy: boolean;
   /** Something else explains an unhealthy pod for now, so its clock waits. */

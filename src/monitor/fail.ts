@@ -1,4 +1,4 @@
-import { type Cause, cause } from "./cause.ts";
+import { type Cause, cause } from "../manifest/cause.ts";
 import { NO_PROBE, SHADOWED } from "./diagnose.ts";
 import type { Step } from "./facts.ts";
 import { unfinishedBefore } from "./journal.ts";

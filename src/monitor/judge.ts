@@ -1,4 +1,4 @@
-import { type Cause, cause } from "./cause.ts";
+import { type Cause, cause } from "../manifest/cause.ts";
 import { deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { diagnose, hopelessCrash, INVALID, SHADOWED } from "./diagnose.ts";
 import type { Memory } from "./facts.ts";

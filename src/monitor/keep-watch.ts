@@ -1,4 +1,4 @@
-import { cause } from "./cause.ts";
+import { cause } from "../manifest/cause.ts";
 import { newTrial } from "./follow.ts";
 import { liveRevision, type Trial } from "./trial.ts";
 import type { Decision, Turn } from "./turn.ts";

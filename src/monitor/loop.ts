@@ -1,5 +1,5 @@
+import { messageOf } from "../text.ts";
 import { isAnswering } from "./answer.ts";
-import { messageOf } from "./cause.ts";
 import { decide } from "./decide.ts";
 import { examine } from "./examine.ts";
 import type { Disk, Memory, OwnLive, Policy, Step } from "./facts.ts";

@@ -1,7 +1,8 @@
+import type { Pod } from "../manifest/pod.ts";
+import type { Answer, PodInstance } from "../policy/evidence.ts";
 import type { Instant } from "./deadline.ts";
-import type { Answer, Disk, PodLog, Step } from "./facts.ts";
+import type { Disk, Step } from "./facts.ts";
 import type { Journal } from "./journal.ts";
-import type { Pod } from "./pod.ts";
 import type { Status } from "./status.ts";
 
 /** One static pod's files. The core assumes no file name, label or UID: the target knows those. */
@@ -24,7 +25,7 @@ export interface Question {
 
 export interface Senses {
   now(): Instant;
-  logs(pod: Pod): PodLog[] | undefined;
+  logs(pod: Pod): PodInstance[] | undefined;
   probe(pod: Pod, question: Question): Promise<Answer>;
 }
 

@@ -1,6 +1,6 @@
+import { gracePeriodMs, type Pod } from "../manifest/pod.ts";
 import { isPortClosed } from "./answer.ts";
 import { hasDeadSidecar } from "./diagnose.ts";
-import { gracePeriodMs, type Pod } from "./pod.ts";
 import type { Trial } from "./trial.ts";
 import type { Turn } from "./turn.ts";
 

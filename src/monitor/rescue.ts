@@ -9,12 +9,13 @@
  *
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
+
+import { API_SERVER, allContainers, gracePeriodMs } from "../manifest/pod.ts";
 import { isPortClosed } from "./answer.ts";
 import { deadlineIn } from "./deadline.ts";
 import type { LiveFallback, Step } from "./facts.ts";
 import { fallbackTimeoutMs } from "./follow.ts";
 import { hasRuns } from "./origin.ts";
-import { API_SERVER, allContainers, gracePeriodMs } from "./pod.ts";
 import type { Rescue, Returning } from "./trial.ts";
 import type { Decision, Turn } from "./turn.ts";
 

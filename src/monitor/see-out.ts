@@ -1,4 +1,4 @@
-import { messageOf } from "./cause.ts";
+import { messageOf } from "../text.ts";
 import type { Instant } from "./deadline.ts";
 import type { Loop } from "./loop.ts";
 import type { Narrator } from "./narrator.ts";

@@ -1,4 +1,4 @@
-import { cause } from "./cause.ts";
+import { cause } from "../manifest/cause.ts";
 import { deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { diagnose } from "./diagnose.ts";
 import type { LiveFallback, Step } from "./facts.ts";

@@ -1,4 +1,4 @@
-import type { Cause } from "./cause.ts";
+import type { Cause } from "../manifest/cause.ts";
 import { type Instant, isFromEarlierBoot, timeLeft } from "./deadline.ts";
 import { isFallback, type Phase, phaseOf, type State, type Trial } from "./trial.ts";
 

@@ -1,4 +1,4 @@
-import type { Cause } from "./cause.ts";
+import type { Cause } from "../manifest/cause.ts";
 import type { Deadline } from "./deadline.ts";
 
 /** The record of one attempt at one revision. It outlives the process. */

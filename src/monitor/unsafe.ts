@@ -1,7 +1,8 @@
-import { type Cause, cause } from "./cause.ts";
+import { type Cause, cause } from "../manifest/cause.ts";
+import { API_SERVER, type Container, ETCD, flagsOf, type Pod } from "../manifest/pod.ts";
+import type { Answer } from "../policy/evidence.ts";
 import { type Evidence, lastEnding } from "./evidence.ts";
-import type { Answer, Revision } from "./facts.ts";
-import { API_SERVER, type Container, ETCD, flagsOf, type Pod } from "./pod.ts";
+import type { Revision } from "./facts.ts";
 
 /** A fallback that is being considered. */
 export interface Retreat {

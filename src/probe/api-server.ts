@@ -1,9 +1,9 @@
 import { Api, type ApiPod, HttpError, isReady, MIRROR_OF } from "../kube/api.ts";
 import { type Credentials, certifiedAs } from "../kube/credentials.ts";
-import { messageOf } from "../monitor/cause.ts";
-import type { Answer } from "../monitor/facts.ts";
-import { namespaceOf, type Pod, revisionLabel } from "../monitor/pod.ts";
+import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import type { Question } from "../monitor/ports.ts";
+import type { Answer } from "../policy/evidence.ts";
+import { messageOf } from "../text.ts";
 import { checkHttp, type Failure, failureOf, firstFailure, refusal } from "./checks.ts";
 import { probedAddress } from "./manifest-probes.ts";
 

@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { errorCode } from "../fs/files.ts";
-import { cause, messageOf } from "../monitor/cause.ts";
-import type { Answer } from "../monitor/facts.ts";
+import { cause } from "../manifest/cause.ts";
 import { type Request, request, Timeout } from "../net/http.ts";
-import { redacted } from "./endings.ts";
+import type { Answer } from "../policy/evidence.ts";
+import { messageOf } from "../text.ts";
+import { redacted } from "./last-error.ts";
 
 export type Failure = Extract<Answer, { kind: "unhealthy" }>;
 

@@ -1,5 +1,5 @@
-import type { Answer } from "../monitor/facts.ts";
-import { type Container, lastingContainers, type Pod, type Probe, runnableProbes } from "../monitor/pod.ts";
+import { type Container, lastingContainers, type Pod, type Probe, runnableProbes } from "../manifest/pod.ts";
+import type { Answer } from "../policy/evidence.ts";
 import { checkHttp, checkTcp, type Failure, firstFailure, refusal } from "./checks.ts";
 
 const LOOPBACK = "127.0.0.1";

@@ -2,10 +2,10 @@ import { readdirSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn, unlessAbsent } from "../fs/files.ts";
 import type { LogExcerpts } from "../fs/kept-logs.ts";
-import { messageOf } from "../monitor/cause.ts";
-import type { PodLog, Run } from "../monitor/facts.ts";
-import { ETCD, namespaceOf, type Pod } from "../monitor/pod.ts";
-import { endingOf, etcdVersionIn, lastLineOf } from "./endings.ts";
+import { ETCD, namespaceOf, type Pod } from "../manifest/pod.ts";
+import type { PodInstance, Run } from "../policy/evidence.ts";
+import { messageOf } from "../text.ts";
+import { etcdVersionIn, lastErrorOf, lastLineOf } from "./last-error.ts";
 import { END_BYTES, firstLineTime, programLines, readEnds } from "./log-ends.ts";
 
 const RUNS_REMEMBERED = 3;
@@ -28,7 +28,7 @@ export class PodLogs {
     private readonly warn: (problem: string | undefined) => void,
   ) {}
 
-  read(pod: Pod): PodLog[] | undefined {
+  read(pod: Pod): PodInstance[] | undefined {
     const prefix = this.#prefix(pod);
     const known = new Map<string, KnownRun[]>();
     try {
@@ -68,7 +68,7 @@ export class PodLogs {
     return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node}_`;
   }
 
-  #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodLog[] {
+  #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodInstance[] {
     const stats = statSync(folder, { throwIfNoEntry: false });
     if (!stats) return [];
     const createdAt = bornAt(stats);
@@ -142,7 +142,7 @@ function readRun(
   return {
     ...run,
     readAt: size,
-    ending: endingOf(lines),
+    lastError: lastErrorOf(lines),
     lastLine: lastLineOf(lines),
     version: wantsVersion ? etcdVersionIn(lines) : undefined,
   };

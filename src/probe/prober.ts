@@ -1,7 +1,7 @@
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
-import { messageOf } from "../monitor/cause.ts";
-import { API_SERVER } from "../monitor/pod.ts";
+import { API_SERVER } from "../manifest/pod.ts";
 import type { Senses } from "../monitor/ports.ts";
+import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER } from "./api-server.ts";
 import { probeUrl, runManifestProbes } from "./manifest-probes.ts";
 

@@ -1,8 +1,8 @@
 import { type Api, type ApiPod, hasStatus, MIRROR_OF } from "../kube/api.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { digestOf } from "../manifest/parse.ts";
+import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import { headline } from "../monitor/narrator.ts";
-import { namespaceOf, type Pod, revisionLabel } from "../monitor/pod.ts";
 import type { Status } from "../monitor/status.ts";
 import type { Reporter } from "./reporter.ts";
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { messageOf } from "../monitor/cause.ts";
+import { messageOf } from "../text.ts";
 import { type Reporter, Undeliverable } from "./reporter.ts";
 
 const TIME_LIMIT_MS = 10_000;

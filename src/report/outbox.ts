@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpError } from "../kube/api.ts";
-import { messageOf } from "../monitor/cause.ts";
 import type { Log, Transition } from "../monitor/ports.ts";
+import { messageOf } from "../text.ts";
 import { type Reporter, Undeliverable } from "./reporter.ts";
 
 /** With a request's 4 s limit, attempts are at most 5 s apart. */

@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { describe } from "vitest";
 import { parse } from "yaml";
-import { freePort } from "../../demo/free-port.js";
-import { until } from "../../demo/until.js";
+import { freePort } from "../../demo/free-port.ts";
+import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
 
 const FILE = "manifests/web.yaml";

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fallbackNote } from "../../src/manifest/annotations.ts";
+import { cause } from "../../src/manifest/cause.ts";
 import {
   fallbackManifest,
   progressOf,
@@ -8,7 +9,6 @@ import {
   withoutFallbackAnnotations,
 } from "../../src/manifest/fallback.ts";
 import { parseManifest } from "../../src/manifest/parse.ts";
-import { cause } from "../../src/monitor/cause.ts";
 import { ANNOTATED_AS, annotatedAs, SAVED_AS, TRICKY } from "../support/dialects.js";
 
 const WHY = cause("CrashLooping", "Error: unknown flag");

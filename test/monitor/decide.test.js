@@ -26,7 +26,7 @@ const [USAGE, FATAL, PASSING] = ["usage", "fatal", "passing"].map((kind) => ({ k
 function runs(containers, uid = "new", startedAt = 1) {
   const entries = Object.entries(containers).map(([name, endings]) => [
     name,
-    endings.map((ending, restart) => ({ restart, startedAt, ending })),
+    endings.map((lastError, restart) => ({ restart, startedAt, lastError })),
   ]);
   return [{ uid, createdAt: startedAt, containers: Object.fromEntries(entries) }];
 }

@@ -3,7 +3,7 @@ import { paceOf } from "../../src/monitor/pace.ts";
 
 const healthy = { kind: "healthy" };
 const unhealthy = (contact) => ({ kind: "unhealthy", contact });
-const mistyped = { started: [{ starts: 1, runs: [{ ending: { kind: "usage" } }] }] };
+const mistyped = { started: [{ starts: 1, runs: [{ lastError: { kind: "usage" } }] }] };
 
 test.for([
   ["a trial that answers", { kind: "trying" }, { answer: healthy }, 1000],

@@ -52,7 +52,7 @@ test.for([
 test.for([
   ["etcd", "a patch release", { image: "image:3.5.22-0" }, {}],
   ["etcd", "another flag", { flags: ["--snapshot-count=5"] }, {}],
-  ["etcd", "an upgrade that stopped at its flags", NEWER, { evidence: ran({ ending: { kind: "usage" } }) }],
+  ["etcd", "an upgrade that stopped at its flags", NEWER, { evidence: ran({ lastError: { kind: "usage" } }) }],
   ["etcd", "an upgrade that never started", NEWER, { evidence: undefined }],
   ["etcd", "more wrong than its quorum", {}, saying("503: [-]data_corruption failed; [-]linearizable_read failed")],
   ["kube-apiserver", "an upgrade that was never ready", NEWER, {}],

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { until } from "../../demo/until.js";
+import { until } from "../../demo/until.ts";
 import { JOBS, runUntil, standing } from "../support/crash-points.js";
 import { Sandbox } from "../support/sandbox.js";
 import { run } from "./support/tools.js";

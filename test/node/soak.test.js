@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { expect } from "vitest";
-import { until } from "../../demo/until.js";
+import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
 import { serve } from "../support/servers.js";
 

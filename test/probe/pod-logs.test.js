@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { expect } from "vitest";
-import { until } from "../../demo/until.js";
-import { redacted } from "../../src/probe/endings.ts";
+import { until } from "../../demo/until.ts";
+import { redacted } from "../../src/probe/last-error.ts";
 import { PodLogs } from "../../src/probe/pod-logs.ts";
 import { test } from "../support/fixture.js";
 
@@ -34,7 +34,7 @@ test.for([
   ["passing", "F0105 09:30:12.1 1 instance.go:2] Error creating leases: context deadline exceeded", [], []],
 ])("finds the %s line %s", ([kind, line, before, after], { box }) => {
   box.logRun({ name: "etcd", lines: [...before, line, ...after] });
-  expect(runsOf(reader(box))[0].ending).toEqual({ kind, line });
+  expect(runsOf(reader(box))[0].lastError).toEqual({ kind, line });
 });
 
 test("an ordinary log has no ending, and may tell etcd's version", ({ box }) => {
@@ -42,7 +42,7 @@ test("an ordinary log has no ending, and may tell etcd's version", ({ box }) => 
     name: "etcd",
     lines: ['{"msg":"starting","etcd-version":"3.6.5"}', "E0105 an error in passing", "I0105 serving"],
   });
-  expect(runsOf(reader(box))).toMatchObject([{ ending: undefined, version: "3.6" }]);
+  expect(runsOf(reader(box))).toMatchObject([{ lastError: undefined, version: "3.6" }]);
 });
 
 test("joins partial lines, and reads only the ends of a 1 GiB log", ({ box }) => {
@@ -53,7 +53,7 @@ test("joins partial lines, and reads only the ends of a 1 GiB log", ({ box }) =>
     "\n2026-01-05T09:30:12.123456789Z stderr P Error: unknown \n2026-01-05T09:30:12.2Z stderr F flag: --x\n",
   );
   const logs = reader(box);
-  expect(runsOf(logs)[0].ending.line).toBe("Error: unknown flag: --x");
+  expect(runsOf(logs)[0].lastError.line).toBe("Error: unknown flag: --x");
   expect(logs.excerpts(POD, "uid").get("etcd.0.log").length).toBeLessThan(200);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { until } from "../../demo/until.js";
+import { until } from "../../demo/until.ts";
 import { HttpError } from "../../src/kube/api.ts";
 import { Outbox } from "../../src/report/outbox.ts";
 

@@ -8,12 +8,12 @@ export const OPERANDS = {
   waiting: {
     works: true,
     ready: (age) => age >= 2000,
-    ending: (run) => run < 3 && { kind: "passing", line: "address already in use" },
+    lastError: (run) => run < 3 && { kind: "passing", line: "address already in use" },
   },
   flapping: { ready: (age) => age % 12_000 < 5000 },
   unready: { ready: () => false },
-  mistyped: { ending: () => ({ kind: "usage", line: "Error: unknown flag: --x" }) },
-  fatal: { ending: () => ({ kind: "fatal", line: "Error: no such file" }) },
+  mistyped: { lastError: () => ({ kind: "usage", line: "Error: unknown flag: --x" }) },
+  fatal: { lastError: () => ({ kind: "fatal", line: "Error: no such file" }) },
   imageless: { starts: false },
 };
 
@@ -59,7 +59,7 @@ export class SimulatedKubelet {
 
   answer() {
     const run = this.pod?.run;
-    const listening = run !== undefined && !run.ending;
+    const listening = run !== undefined && !run.lastError;
     return { listening, ready: listening && OPERANDS[this.pod.operand].ready(this.clock.ms - run.at) };
   }
 
@@ -83,12 +83,12 @@ export class SimulatedKubelet {
 
   #startIfDue(pod) {
     const operand = OPERANDS[pod.operand];
-    const running = pod.run && !pod.run.ending;
+    const running = pod.run && !pod.run.lastError;
     if (operand.starts === false || running || this.clock.ms < pod.createdAt + startTime(pod.starts)) return;
     const log = this.#logs.get(pod.uid);
     const runs = log.containers[pod.container] ?? [];
-    pod.run = { at: this.clock.ms, ending: operand.ending?.(pod.starts++) || undefined };
-    const run = { restart: (runs.at(-1)?.restart ?? -1) + 1, startedAt: this.clock.wall, ending: pod.run.ending };
+    pod.run = { at: this.clock.ms, lastError: operand.lastError?.(pod.starts++) || undefined };
+    const run = { restart: (runs.at(-1)?.restart ?? -1) + 1, startedAt: this.clock.wall, lastError: pod.run.lastError };
     log.containers = { ...log.containers, [pod.container]: [...runs, run].slice(-3) };
   }
 }

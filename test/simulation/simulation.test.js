@@ -79,7 +79,11 @@ test.for([
     ["if-unchanged.ts", "if (target.read().stamp !== seen.stamp) return;", ""],
     /never touched|own answer|never called good|verdict/,
   ],
-  ["gives up on trouble that passes", ["diagnose.ts", 'later?.ending?.kind === "fatal"', "later"], /never rolled back/],
+  [
+    "gives up on trouble that passes",
+    ["diagnose.ts", 'later?.lastError?.kind === "fatal"', "later"],
+    /never rolled back/,
+  ],
   ["calls a written fallback done", ["see-through.ts", "isHealthy(turn)", "true"], /own answer/],
   ["renames a container in place", ["rescue.ts", 'stage: "forget" }', 'stage: "revive" }'], /panic/],
 ])("the model catches a core that %s", async ([, mutation, promise]) => {

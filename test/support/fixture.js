@@ -1,5 +1,5 @@
 import { test as base } from "vitest";
-import { freePort } from "../../demo/free-port.js";
+import { freePort } from "../../demo/free-port.ts";
 import { Sandbox } from "./sandbox.js";
 
 /** A test that gets a sandbox of its own as `box`. */

@@ -6,8 +6,8 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { parse, stringify } from "yaml";
-import { Kubelet } from "../../demo/kubelet.js";
-import { until } from "../../demo/until.js";
+import { Kubelet } from "../../demo/kubelet.ts";
+import { until } from "../../demo/until.ts";
 
 export const COMMAND = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
 export const PREFIX = "startup-monitor.static-pods.openshift.io/";

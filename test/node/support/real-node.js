@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { until } from "../../../demo/until.js";
+import { until } from "../../../demo/until.ts";
 import { TOOLBOX } from "./images.js";
 import { PATH, run } from "./tools.js";
 

@@ -1,5 +1,5 @@
-import { plainText } from "../monitor/cause.ts";
-import type { Ending } from "../monitor/facts.ts";
+import type { LastError } from "../policy/evidence.ts";
+import { plainText } from "../text.ts";
 
 const MAX_LINE_LENGTH = 1500;
 
@@ -19,7 +19,7 @@ const PASSING =
   /address already in use|address in use|cannot assign requested address|connection (refused|reset)|(?<![-\w])time(d )?out\b|deadline ?exceeded|context canceled|leader ?election lost|no route to host|network is unreachable|no such host|server misbehaving|temporar|unavailable|unable to handle the request|too many requests|already locked|\bE(CONN|ADDR|TIMEDOUT|AI_AGAIN|NOTFOUND|HOSTUNREACH)|\bEOF\b/i;
 
 /** Picks the line that names a run's error, from the lines at both ends of its log. */
-export function endingOf(lines: string[]): Ending | undefined {
+export function lastErrorOf(lines: string[]): LastError | undefined {
   const said = statements(lines);
   const usage = said.find((line) => USAGE_ERROR.test(line));
   if (usage) return { kind: "usage", line: redacted(usage) };

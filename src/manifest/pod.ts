@@ -11,6 +11,7 @@ export interface Pod {
     containers: Container[];
     initContainers?: Container[];
     volumes?: Volume[];
+    hostNetwork?: boolean;
     terminationGracePeriodSeconds?: number;
   };
 }
@@ -18,12 +19,13 @@ export interface Pod {
 export interface Container {
   name: string;
   image?: string;
+  imagePullPolicy?: string;
   restartPolicy?: string;
   command?: unknown[];
   args?: unknown[];
   env?: { name?: string; value?: unknown }[];
   ports?: { name?: string; containerPort?: number }[];
-  volumeMounts?: { name: string; mountPath: string }[];
+  volumeMounts?: { name: string; mountPath: string; subPath?: string; readOnly?: boolean }[];
   startupProbe?: Probe;
   livenessProbe?: Probe;
   readinessProbe?: Probe;
@@ -38,11 +40,14 @@ export interface Probe {
     httpHeaders?: { name: string; value: string }[];
   };
   tcpSocket?: { host?: string; port: number | string };
+  exec?: { command?: string[] };
+  grpc?: { port: number; service?: string };
+  timeoutSeconds?: number;
 }
 
 export interface Volume {
   name: string;
-  hostPath?: { path?: string };
+  hostPath?: { path?: string; type?: string };
 }
 
 export const API_SERVER = "kube-apiserver";

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 export async function until(what, condition, { timeoutMs = 40_000, everyMs = 50 } = {}) {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
-    let cause;
+    let cause: unknown;
     try {
       const result = await condition();
       if (result) return result;
