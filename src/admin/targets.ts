@@ -7,7 +7,7 @@ import { GuardedTarget } from "../guard/guarded-target.ts";
 import { guardedTargets, readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import { isDnsName } from "../manifest/refusal.ts";
+import { isDnsName } from "../manifest/validate.ts";
 
 /** Every target that has left a trace on this node. */
 export function targetNames(folders: Folders): string[] {

@@ -1,7 +1,7 @@
 /** Parsers of flag values. Each throws the rest of a sentence that begins with the flag's name. */
 import { resolve } from "node:path";
 import type { Ref } from "../kube/api.ts";
-import { isDnsName } from "../manifest/refusal.ts";
+import { isDnsName } from "../manifest/validate.ts";
 import type { ObjectName } from "../report/reporter.ts";
 
 const UNIT_MS: Record<string, number> = {

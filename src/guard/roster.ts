@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Folders, installedName, layoutOf } from "../fs/layout.ts";
 import { manifestNames, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { fullName, namespaceOf, revisionLabel } from "../manifest/pod.ts";
-import { isDnsName } from "../manifest/refusal.ts";
+import { isDnsName } from "../manifest/validate.ts";
 import { messageOf } from "../text.ts";
 import type { GuardRecord } from "./records.ts";
 

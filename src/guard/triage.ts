@@ -1,7 +1,7 @@
 import { type Cause, cause } from "../manifest/cause.ts";
 import type { InvalidManifest, Manifest } from "../manifest/parse.ts";
 import { allContainers, flagsOf, type Pod } from "../manifest/pod.ts";
-import { refusalOf } from "../manifest/refusal.ts";
+import { validate } from "../manifest/validate.ts";
 import { INVALID, SHADOWED } from "../monitor/diagnose.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
 import { isFallback, MANUAL, type Trial } from "../monitor/trial.ts";
@@ -29,8 +29,8 @@ export function triage(arrival: Arrival): Treatment {
   if (edit.kind === "invalid") return { kind: "undo", cause: cause(INVALID, `${name}: ${edit.problem}`) };
   if (!before) return { kind: "adopt", noWayBack: "guard found it so" };
   // Where the old manifest had the same fault, this kubelet puts up with it.
-  const refusal = refusalOf(edit.pod);
-  if (mayUndoAtOnce && refusal && refusal !== refusalOf(before.pod)) {
+  const refusal = validate(edit.pod);
+  if (mayUndoAtOnce && refusal && refusal !== validate(before.pod)) {
     return { kind: "undo", cause: cause(INVALID, `${name}: ${refusal}`) };
   }
   if (edit.digest !== before.digest && stoodAside) {

@@ -2,7 +2,7 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { edited } from "../manifest/edit.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { type Manifest, parseManifest } from "../manifest/parse.ts";
-import { refusalOf } from "../manifest/refusal.ts";
+import { validate } from "../manifest/validate.ts";
 import { decode } from "../manifest/yaml.ts";
 
 export interface PodSource {
@@ -34,7 +34,7 @@ export function renderPod({ path, bytes, node }: PodSource, revision: number): M
   // A copy of a fallback has its UID, under which the kubelet would not restart the pod.
   const unpinned = fallbackNote(pod.pod) ? edited(pod.bytes, [{ path: ["metadata", "uid"] }]) : pod.bytes;
   const manifest = sound(labelled(withoutFallbackAnnotations(unpinned), revision));
-  const refusal = refusalOf(manifest.pod);
+  const refusal = validate(manifest.pod, "v1.34");
   if (refusal) throw new Error(`${path}: ${refusal}`);
   return manifest;
 }

@@ -21,6 +21,8 @@ export interface InvalidManifest {
   kind: "invalid";
   bytes: Buffer;
   problem: string;
+  /** It is past our limit and was not read, so the kubelet may well run it. */
+  tooLarge?: true;
 }
 
 const text = z.optional(z.string());

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseManifest } from "../../src/manifest/parse.ts";
-import { refusalOf } from "../../src/manifest/refusal.ts";
+import { validate } from "../../src/manifest/validate.ts";
 import { SAVED_AS, TRICKY } from "../support/dialects.js";
 
 const CLEAN = TRICKY.replace("NAME", "web");
@@ -90,11 +90,11 @@ test.for([
   ["name: second", "name: main", "two containers named main"],
   ["name: web ", "name: ../web ", "metadata.name must be"],
 ])("the kubelet would refuse %s as %s", ([from, to, words]) => {
-  expect(refusalOf(read(CLEAN).pod)).toBeUndefined();
-  expect(refusalOf(read(CLEAN.replace(from, to)).pod)).toContain(words);
+  expect(validate(read(CLEAN).pod)).toBeUndefined();
+  expect(validate(read(CLEAN.replace(from, to)).pod, "v1.34.3")).toContain(words);
 });
 
 test.for([1, 0.5, "100m", "1.5Gi", "+2k", "1e3", "12E-1", "1."])("the kubelet takes the quantity %s", (cpu) => {
   const containers = [{ name: "web", image: "web", resources: { requests: { cpu } } }];
-  expect(refusalOf({ metadata: { name: "web" }, spec: { containers } })).toBeUndefined();
+  expect(validate({ metadata: { name: "web" }, spec: { containers } })).toBeUndefined();
 });

@@ -61,14 +61,15 @@ const strictPod = z.object({
   }),
 });
 
-/** Why the kubelet would refuse a pod that parses, if it would. It covers the usual slips, not all its validation. */
-export function refusalOf(pod: Pod): string | undefined {
+/** Why the kubelet would refuse a pod that parses, if it would. Without its version, only what every kubelet refuses. */
+export function validate(pod: Pod, kubeletVersion?: string): string | undefined {
   try {
     checked(strictPod, pod);
   } catch (error) {
     return messageOf(error);
   }
-  const reference = apiReference(pod.spec, "spec");
+  const minor = Number(kubeletVersion?.match(/^v?1\.(\d+)/)?.[1]);
+  const reference = minor >= 34 && apiReference(pod.spec, "spec");
   if (reference) return `${reference} refers to an object of the API, which a static pod cannot use`;
   const annotations = Object.entries(pod.metadata.annotations ?? {}).flat();
   if (Buffer.byteLength(annotations.join("")) > MAX_ANNOTATION_BYTES) {
