@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 
 /** From below the kernel's own range, so that no outgoing connection takes it while a pod is down. */
-export async function freePort() {
+export async function freePort(): Promise<number> {
   const port = randomInt(10_000, 32_000);
   const server = createServer().listen(port, "127.0.0.1");
   try {

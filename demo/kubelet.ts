@@ -1,108 +1,145 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { transform } from "esbuild";
 import { parse } from "yaml";
+import { type Container, lastingContainers, namespaceOf, type Pod } from "../src/manifest/pod.ts";
 
-const program = (path) => fileURLToPath(new URL(path, import.meta.url));
+type Command = [program: string, ...args: string[]];
+
+// Compiled once, because a loader would slow every start of the operand.
+const operand = await transform(fs.readFileSync(new URL("operand.ts", import.meta.url)), {
+  loader: "ts",
+  minify: true,
+});
+export const OPERAND: Command = [process.execPath, "--input-type=module", "--eval", operand.code, "--"];
+export const MONITOR = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+
 /** The images that are on the node. */
-const IMAGES = { operand: [process.execPath, program("operand.js")], "startup-monitor": [program("../dist/main.js")] };
+const IMAGES: Record<string, Command> = { operand: OPERAND, "startup-monitor": [MONITOR] };
 /** A real kubelet waits 0.6, 15 and 29 s. */
 const BACK_OFF_MS = [300, 900, 1500];
 const SCAN_MS = 50;
 /** A real kubelet lets the pod of a manifest that has stopped parsing run on until its rescan, for up to 20 s. */
 const RESCAN_MS = 2500;
 
+export interface StaticPod extends Pod {
+  uid: string;
+}
+
+interface PodWorker {
+  pod: StaticPod;
+  logFolder: string;
+  /** The latest run of each container. */
+  runs: Map<Container, { child: ChildProcess; closed: Promise<void> }>;
+  backOffs: Map<Container, NodeJS.Timeout>;
+  removal?: Promise<void>;
+}
+
+interface Settings {
+  manifests: string;
+  logs: string;
+  node: string;
+}
+
+interface Events {
+  start: [pod: StaticPod, restart: number, container: Container];
+  exit: [pod: StaticPod, code: number | null, container: Container];
+  line: [pod: StaticPod, line: string, container: Container];
+}
+
 /**
- * A stand-in kubelet, which runs each pod's first container as a process. Like the real one it reads every name
+ * A stand-in kubelet, which runs each container and sidecar as a process. Like the real one it reads every name
  * without a leading dot, lets the last of two win, stops an old pod before its replacement starts, and keeps two logs.
- * It emits "start", "exit" and "line" with the pod.
  */
-export class Kubelet extends EventEmitter {
-  #running = new Map();
-  #lastSound = new Map();
-  #timer;
+export class Kubelet extends EventEmitter<Events> {
+  readonly #settings: Settings;
+  readonly #workers = new Map<string, PodWorker>();
+  readonly #lastParsed = new Map<string, { pod: StaticPod; at: number }>();
+  readonly #timer = setInterval(() => this.#scan(), SCAN_MS);
 
-  constructor({ manifests, logs, node }) {
+  constructor(settings: Settings) {
     super();
-    Object.assign(this, { manifests, logs, node });
-    this.#timer = setInterval(() => this.#scan(), SCAN_MS);
+    this.#settings = settings;
   }
 
-  async stop() {
+  async stop(): Promise<void> {
     clearInterval(this.#timer);
-    await Promise.all([...this.#running.keys()].map((name) => this.#remove(name)));
+    await Promise.all([...this.#workers.values()].map((worker) => this.#remove(worker)));
   }
 
-  #scan() {
-    const files = fs.readdirSync(this.manifests).filter((file) => !file.startsWith("."));
+  #scan(): void {
+    const files = fs.readdirSync(this.#settings.manifests).filter((file) => !file.startsWith("."));
     const pods = files.toSorted().flatMap((file) => this.#read(file) ?? []);
     const wanted = new Map(pods.map((pod) => [pod.metadata.name, pod]));
-    for (const [name, { pod }] of this.#running) if (wanted.get(name)?.uid !== pod.uid) void this.#remove(name);
-    for (const [name, pod] of wanted) if (!this.#running.has(name)) this.#add(pod);
+    for (const [name, worker] of this.#workers) if (wanted.get(name)?.uid !== worker.pod.uid) void this.#remove(worker);
+    for (const [name, pod] of wanted) if (!this.#workers.has(name)) this.#add(pod);
   }
 
-  #read(file) {
+  #read(file: string): StaticPod | undefined {
     try {
-      const pod = parse(fs.readFileSync(join(this.manifests, file), "utf8"), { version: "1.1" });
-      pod.uid =
-        pod.metadata.uid ??
-        createHash("md5")
-          .update(file + JSON.stringify(pod))
-          .digest("hex");
-      [pod.container] = pod.spec.containers;
-      this.#lastSound.set(file, { pod, at: performance.now() });
+      const parsed: Pod = parse(fs.readFileSync(join(this.#settings.manifests, file), "utf8"), { version: "1.1" });
+      if (lastingContainers(parsed).some(({ name }) => !name)) throw new Error("a container has no name");
+      const hash = createHash("md5").update(file + JSON.stringify(parsed));
+      const pod = { ...parsed, uid: parsed.metadata.uid ?? hash.digest("hex") };
+      this.#lastParsed.set(file, { pod, at: performance.now() });
       return pod;
     } catch {
-      const last = this.#lastSound.get(file);
+      const last = this.#lastParsed.get(file);
       return last && performance.now() - last.at < RESCAN_MS ? last.pod : undefined;
     }
   }
 
-  #add(pod) {
-    const { name, namespace = "default" } = pod.metadata;
-    const entry = { pod, folder: join(this.logs, `${namespace}_${name}-${this.node}_${pod.uid}`) };
-    this.#running.set(name, entry);
-    fs.mkdirSync(entry.folder, { recursive: true });
-    if (IMAGES[pod.container.image]) this.#start(entry, 0);
+  #add(pod: StaticPod): void {
+    const { logs, node } = this.#settings;
+    const logFolder = join(logs, `${namespaceOf(pod)}_${pod.metadata.name}-${node}_${pod.uid}`);
+    const worker: PodWorker = { pod, logFolder, runs: new Map(), backOffs: new Map() };
+    this.#workers.set(pod.metadata.name, worker);
+    fs.mkdirSync(logFolder, { recursive: true });
+    for (const container of lastingContainers(pod)) this.#start(worker, container, 0);
   }
 
-  #start(entry, restart) {
-    const { pod } = entry;
-    const folder = join(entry.folder, pod.container.name);
+  #start(worker: PodWorker, container: Container, restart: number): void {
+    const image = IMAGES[container.image ?? ""];
+    if (!image) return;
+    const { pod } = worker;
+    const folder = join(worker.logFolder, container.name);
     fs.mkdirSync(folder, { recursive: true });
     fs.rmSync(join(folder, `${restart - 2}.log`), { force: true });
     const log = fs.openSync(join(folder, `${restart}.log`), "a");
-    const [command, ...args] = IMAGES[pod.container.image];
-    const child = spawn(command, [...args, ...(pod.container.args ?? [])], { stdio: ["ignore", "pipe", "pipe"] });
-    for (const stream of ["stdout", "stderr"]) {
+    const [program, ...args] = image;
+    const child = spawn(program, [...args, ...(container.args ?? []).map(String)], {
+      stdio: ["ignore", "pipe", "pipe"],
+    });
+    for (const stream of ["stdout", "stderr"] as const) {
       createInterface(child[stream]).on("line", (line) => {
         fs.writeSync(log, `${new Date().toISOString()} ${stream} F ${line}\n`);
-        this.emit("line", pod, line);
+        this.emit("line", pod, line, container);
       });
     }
-    this.emit("start", pod, restart);
-    entry.child = child;
-    entry.closed = once(child, "close").then(([code]) => {
+    this.emit("start", pod, restart, container);
+    const closed = once(child, "close").then(([code]) => {
       fs.closeSync(log);
-      this.emit("exit", pod, code);
-      const delay = BACK_OFF_MS[restart] ?? BACK_OFF_MS.at(-1);
-      if (!entry.removal) entry.backOff = setTimeout(() => this.#start(entry, restart + 1), delay);
+      this.emit("exit", pod, code, container);
+      if (worker.removal) return;
+      const startAgain = (): void => this.#start(worker, container, restart + 1);
+      worker.backOffs.set(container, setTimeout(startAgain, BACK_OFF_MS[restart] ?? BACK_OFF_MS.at(-1)));
     });
+    worker.runs.set(container, { child, closed });
   }
 
-  #remove(name) {
-    const entry = this.#running.get(name);
-    entry.removal ??= (async () => {
-      clearTimeout(entry.backOff);
-      entry.child?.kill("SIGTERM");
-      await entry.closed;
-      fs.rmSync(entry.folder, { recursive: true, force: true });
-      this.#running.delete(name);
+  #remove(worker: PodWorker): Promise<void> {
+    worker.removal ??= (async () => {
+      for (const backOff of worker.backOffs.values()) clearTimeout(backOff);
+      for (const { child } of worker.runs.values()) child.kill("SIGTERM");
+      await Promise.all([...worker.runs.values()].map(({ closed }) => closed));
+      fs.rmSync(worker.logFolder, { recursive: true, force: true });
+      this.#workers.delete(worker.pod.metadata.name);
     })();
-    return entry.removal;
+    return worker.removal;
   }
 }

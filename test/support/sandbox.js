@@ -63,7 +63,10 @@ export class Sandbox {
     return Object.fromEntries(paths.map((path) => [path, contentsOf(path)]));
   }
 
-  /** A pod of the stand-in operand, as YAML. */
+  /**
+   * A pod of the stand-in operand, as YAML.
+   * @param {Record<string, any>} settings
+   */
   pod({ name = "web", revision, flags = [], port = this.port, metadata, ...container } = {}) {
     const labels = revision === undefined ? { app: name } : { apiserver: "true", revision: String(revision) };
     const readinessProbe = { httpGet: { port, path: "/readyz" } };

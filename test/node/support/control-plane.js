@@ -34,6 +34,7 @@ export function hostPod(metadata, container, mounts = {}, spec = {}) {
 }
 
 /** Later flags win, so `flags` can also replace one. */
+/** @param {Record<string, any>} settings */
 export function apiServer({ flags = [], ...container } = {}) {
   const command = [
     "/k8s/kube-apiserver",

@@ -21,7 +21,7 @@ const { metafile } = await build({
   format: "esm",
   platform: "node",
   target: "node20",
-  alias: { "string-width": "./scripts/ascii-width.js" },
+  alias: { "string-width": "./scripts/ascii-width.ts" },
   loader: { ".yaml": "text" },
   // Some libraries are CommonJS, and require Node's own modules.
   banner: {

@@ -2,7 +2,7 @@
 import { get } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const isReady = () =>
+const isReady = (): Promise<boolean> =>
   new Promise((resolve) => {
     const options = { rejectUnauthorized: false, agent: false, signal: AbortSignal.timeout(1000) };
     get("https://127.0.0.1:6443/readyz", options, (response) => resolve(response.resume().statusCode === 200)).on(

@@ -5,11 +5,22 @@ import { until } from "../demo/until.ts";
 import * as plane from "../test/node/support/control-plane.js";
 import buildImages from "../test/node/support/images.js";
 import { RESOURCES, RealNode } from "../test/node/support/real-node.js";
-import { printHeader, printRow, spread } from "./spread.js";
+import type { Settings } from "./settings.ts";
+import { printHeader, printRow, spread } from "./spread.ts";
+
+interface Revision {
+  pod: () => string;
+  /** Words of the error that it crashes with. */
+  crash?: string;
+  /** No evidence can end this trial early, so it takes as long as the timeout. */
+  byTimer?: boolean;
+}
+type Change = { ready: boolean; at: number };
+type Durations = { outage: number; afterCrash?: number; toAccept?: number };
+type Result = Durations & { verdict: string };
 
 const { apiServer } = plane;
-/** `byTimer`: no evidence can end this trial early, so it takes as long as the timeout. */
-const REVISIONS = {
+const REVISIONS: Record<string, Revision> = {
   "an unknown flag": { pod: () => apiServer({ flags: ["--audit-polcy=x"] }), crash: "unknown flag: --audit-polcy" },
   "a missing file": { pod: () => apiServer({ flags: ["--client-ca-file=/absent"] }), crash: "open /absent" },
   "a wrong etcd address": { pod: () => apiServer({ flags: ["--etcd-servers=http://127.0.0.1:9"] }), byTimer: true },
@@ -18,12 +29,18 @@ const REVISIONS = {
   "a good revision": { pod: () => apiServer() },
 };
 
-async function measure(node, changes, revision, { pod, crash }, flags) {
+async function measure(
+  node: RealNode,
+  changes: Change[],
+  revision: number,
+  { pod, crash }: Revision,
+  flags: string[],
+): Promise<Result> {
   changes.length = 0;
   const installedAt = Date.now();
   plane.installAsOpenShift(node, revision, pod(), ...flags);
   const trial = () => JSON.parse(node.read(`${RESOURCES}/kube-apiserver-startup-monitor/state.json`)).current;
-  let crashedAt;
+  let crashedAt: number | undefined;
   const { state, changed } = await until(
     "the verdict",
     () => {
@@ -33,7 +50,7 @@ async function measure(node, changes, revision, { pod, crash }, flags) {
     { timeoutMs: 600_000, everyMs: 200 },
   );
   await plane.monitorGone(node);
-  const [downAt, upAt] = [changes[0].at, changes.at(-1).at];
+  const [downAt, upAt] = [Number(changes[0]?.at), Number(changes.at(-1)?.at)];
   return {
     verdict: state.cause?.reason ?? "Healthy",
     outage: (upAt - downAt) / 1000,
@@ -42,20 +59,23 @@ async function measure(node, changes, revision, { pod, crash }, flags) {
   };
 }
 
-function timesOf(words, node) {
-  const lines = node.podLog("_kube-apiserver-node1_").split("\n");
-  const times = lines.filter((line) => line.includes(words)).map((line) => Date.parse(line.split(" ")[0]));
+function timesOf(words: string, node: RealNode): number[] {
+  const lines: string[] = node.podLog("_kube-apiserver-node1_").split("\n");
+  const times = lines
+    .filter((line) => line.includes(words))
+    .map((line) => Date.parse(line.slice(0, line.indexOf(" "))));
   return times.toSorted((a, b) => a - b);
 }
 
-export async function recovery({ runs, timer, only }) {
+export async function recovery({ runs, timer, only }: Settings): Promise<void> {
   const removeImages = await buildImages();
   const node = await RealNode.start();
   try {
     await plane.startControlPlane(node);
     await node.until("the kubelet to reach the API", () => plane.mirrorPod(node));
-    const [program, ...args] = node.inside([process.execPath, fileURLToPath(new URL("watch-api.js", import.meta.url))]);
-    const changes = [];
+    const watcher = fileURLToPath(new URL("watch-api.ts", import.meta.url));
+    const [program, ...args] = node.inside([process.execPath, "--import", import.meta.resolve("tsx"), watcher]);
+    const changes: Change[] = [];
     createInterface(spawn(program, args).stdout).on("line", (line) => changes.push(JSON.parse(line)));
 
     printHeader(
@@ -69,12 +89,12 @@ export async function recovery({ runs, timer, only }) {
     const short = `--fallback-timeout-duration=${timer}s`;
     let revision = 1;
     for (const [name, given] of Object.entries(REVISIONS).filter(([each]) => each.includes(only))) {
-      const [early, baseline] = [[], []];
+      const [early, baseline]: [Result[], Result[]] = [[], []];
       for (let run = 0; run < runs; run++) {
         early.push(await measure(node, changes, ++revision, given, given.byTimer ? [short] : []));
         baseline.push(await measure(node, changes, ++revision, given, [short, "--early-fallback=false"]));
       }
-      const of = (results, field) => spread(results.map((result) => result[field]));
+      const of = (results: Result[], field: keyof Durations): string => spread(results.map((result) => result[field]));
       const verdicts = new Set(early.map(({ verdict }) => verdict));
       printRow(
         name,

@@ -3,35 +3,33 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { parse, stringify } from "yaml";
 import { freePort } from "./free-port.ts";
-import { Kubelet } from "./kubelet.ts";
+import { Kubelet, MONITOR } from "./kubelet.ts";
 import { until } from "./until.ts";
 
-const COMMAND = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 const root = fs.mkdtempSync(join(tmpdir(), "startup-monitor-demo-"));
-const [manifests, resources, logs] = ["manifests", "resources", "logs"].map((name) => join(root, name));
+const [manifests, resources, logs] = [join(root, "manifests"), join(root, "resources"), join(root, "logs")];
 for (const folder of [manifests, resources, logs]) fs.mkdirSync(folder);
 const port = await freePort();
 
 const began = performance.now();
-const say = (who, what) =>
+const say = (who: string, what: string): void =>
   console.log(`${((performance.now() - began) / 1000).toFixed(1).padStart(5)}s  ${who.padEnd(9)}  ${what}`);
 
 const kubelet = new Kubelet({ manifests, logs, node: "node1" });
-const isOperand = (pod) => pod.container.image === "operand";
-kubelet.on("start", (pod, restart) => {
-  if (isOperand(pod)) say("kubelet", `starts revision ${pod.metadata.labels.revision}${restart > 0 ? " again" : ""}`);
+kubelet.on("start", (pod, restart, { image }) => {
+  if (image === "operand")
+    say("kubelet", `starts revision ${pod.metadata.labels?.revision}${restart > 0 ? " again" : ""}`);
 });
-kubelet.on("line", (pod, line) => {
-  if (isOperand(pod)) return say("operand", line);
+kubelet.on("line", (_pod, line, { image }) => {
+  if (image === "operand") return say("operand", line);
   const { phase, reason, msg } = JSON.parse(line);
   if (phase && !(phase === "Trial" && reason)) say("monitor", msg);
 });
 
-async function install(description, ...flags) {
+async function install(description: string, ...flags: string[]): Promise<void> {
   const readinessProbe = { httpGet: { port, path: "/readyz" } };
   const container = { name: "server", image: "operand", args: [`--port=${port}`, ...flags], readinessProbe };
   const podFile = join(root, "pod.yaml");
@@ -46,7 +44,7 @@ async function install(description, ...flags) {
     ...[`--installer-lock-file=${join(root, "lock")}`, "--min-ready-duration=2s", "--wait"],
   ];
   // A fallback is exit code 3, and is what the demo is about.
-  await promisify(execFile)(COMMAND, args).catch((error) => error.code === 3 || Promise.reject(error));
+  await promisify(execFile)(MONITOR, args).catch((error) => error.code === 3 || Promise.reject(error));
   await until("the monitor to remove itself", () => !fs.existsSync(join(manifests, "server-startup-monitor-pod.yaml")));
 }
 

@@ -1,16 +1,17 @@
 // npm run bench -- [footprint] [recovery] [--runs=3] [--watch=60] [--timer=45] [--only=WORDS]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { footprint } from "./footprint.js";
-import { recovery } from "./recovery.js";
+import { footprint } from "./footprint.ts";
+import { recovery } from "./recovery.ts";
+import type { Settings } from "./settings.ts";
 
-const BENCHMARKS = { footprint, recovery };
-const option = (fallback) => ({ type: "string", default: fallback });
+const BENCHMARKS: Record<string, (settings: Settings) => Promise<void>> = { footprint, recovery };
+const option = (fallback: string): { type: "string"; default: string } => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
   options: { runs: option("3"), watch: option("60"), timer: option("45"), only: option("") },
   allowPositionals: true,
 });
-const settings = {
+const settings: Settings = {
   runs: Number(values.runs),
   watch: Number(values.watch),
   timer: Number(values.timer),
@@ -18,7 +19,7 @@ const settings = {
 };
 
 console.log(
-  `Median and range of ${values.runs} runs, on ${cpus().length} cores of ${cpus()[0].model}, Node.js ${process.version}`,
+  `Median and range of ${values.runs} runs, on ${cpus().length} cores of ${cpus()[0]?.model}, Node.js ${process.version}`,
 );
 for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
   if (!BENCHMARKS[name]) throw new Error(`there is no benchmark ${name}: choose from ${Object.keys(BENCHMARKS)}`);

@@ -3,17 +3,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../demo/until.ts";
 import { Sandbox } from "../test/support/sandbox.js";
 import { fakeApi, mirrorPod } from "../test/support/servers.js";
-import { printHeader, printRow, spread } from "./spread.js";
+import type { Settings } from "./settings.ts";
+import { printHeader, printRow, spread } from "./spread.ts";
+
+type Api = Awaited<ReturnType<typeof fakeApi>> & { port: number; kubeconfig: string };
+type Started = ReturnType<Sandbox["spawn"]>;
+type Subject = (box: Sandbox, api: Api) => Started;
+type Footprint = Record<"firstProbe" | "peak" | "millicores", number>;
 
 const NAME = "kube-apiserver";
 const START_UP_MS = 5000;
 const LOG_LINE = 'I0105 09:30:12.000000 1 httplog.go:1] "HTTP" verb="GET" URI="/readyz" latency="1ms" resp=500';
 
 /** A trial that stays open, and in which each turn makes every request: only the last check fails. */
-function monitor(box, api, ...flags) {
-  box.store(7, box.pod({ name: NAME, revision: 7 }), NAME);
+function monitor(box: Sandbox, api: Api, ...flags: string[]): Started {
+  box.store(7, box.pod({ name: NAME, port: api.port, revision: 7 }), NAME);
   box.markGood(7, NAME);
-  box.installAsOpenShift(8, box.pod({ name: NAME, revision: 8 }), NAME);
+  box.installAsOpenShift(8, box.pod({ name: NAME, port: api.port, revision: 8 }), NAME);
   box.logRun({ name: NAME, lines: Array(5000).fill(LOG_LINE) });
   api.routes["GET /readyz"] = () => [500, `${"[+]check ok\n".repeat(40)}[-]informer-sync failed\n`];
   return box.monitor(
@@ -25,53 +31,53 @@ function monitor(box, api, ...flags) {
   );
 }
 
-const SUBJECTS = {
+const SUBJECTS: Record<string, Subject> = {
   "the monitor, in a trial": monitor,
   "the same without pod logs, as in OpenShift's pod": (box, api) => monitor(box, api, "--pod-logs-dir=/nowhere"),
   "guard, with four healthy pods": (box, { port }) => {
-    const probe = (path) => ({ httpGet: { scheme: "HTTPS", port, path } });
+    const probe = (path: string): object => ({ httpGet: { scheme: "HTTPS", port, path } });
     for (const name of ["etcd", NAME, "kube-controller-manager", "kube-scheduler"]) {
       box.write(
         `manifests/${name}.yaml`,
-        box.pod({ name, livenessProbe: probe("/healthz"), readinessProbe: probe("/readyz") }),
+        box.pod({ name, port, livenessProbe: probe("/healthz"), readinessProbe: probe("/readyz") }),
       );
     }
     return box.guard();
   },
 };
 
-function cpuMs(pid) {
-  const nanoseconds = (task) => Number(readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8").split(" ")[0]);
+function cpuMs(pid: number): number {
+  const nanoseconds = (task: string): number =>
+    Number(readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8").split(" ")[0]);
   return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task) / 1e6, 0);
 }
 
-async function measure(start, watchMs) {
+async function measure(start: Subject, watchMs: number): Promise<Footprint> {
   const box = new Sandbox();
   try {
     const api = await fakeApi(box, { "GET /api/v1/namespaces/demo/pods": () => [200, { items: [mirrorPod(8)] }] });
-    box.port = api.port;
-    const { pid } = start(box, api).child;
+    const pid = Number(start(box, api as Api).child.pid);
     const began = performance.now();
     await until("the first probe", () => api.requests.length > 0, { everyMs: 5 });
     const firstProbe = (performance.now() - began) / 1000;
     await sleep(START_UP_MS);
     const before = cpuMs(pid);
     await sleep(watchMs);
-    const peak = Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1]) / 1024;
+    const peak = Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)?.[1]) / 1024;
     return { firstProbe, peak, millicores: ((cpuMs(pid) - before) / watchMs) * 1000 };
   } finally {
     await box.end();
   }
 }
 
-export async function footprint({ runs, watch }) {
+export async function footprint({ runs, watch, only }: Settings): Promise<void> {
   printHeader("Process", "Peak resident (MiB)", "CPU (millicores)", "First probe (s)");
-  for (const [subject, start] of Object.entries(SUBJECTS)) {
+  for (const [subject, start] of Object.entries(SUBJECTS).filter(([each]) => each.includes(only))) {
     // Started apart, so that no start-up competes with another.
     const results = await Promise.all(
       Array.from({ length: runs }, (_, run) => sleep(run * 1300).then(() => measure(start, watch * 1000))),
     );
-    const of = (field, digits) =>
+    const of = (field: keyof Footprint, digits?: number): string =>
       spread(
         results.map((result) => result[field]),
         digits,
