@@ -23,9 +23,11 @@ export interface Container {
   restartPolicy?: string;
   command?: unknown[];
   args?: unknown[];
-  env?: { name?: string; value?: unknown }[];
+  workingDir?: string;
+  env?: { name?: string; value?: unknown; valueFrom?: unknown }[];
+  envFrom?: unknown[];
   ports?: { name?: string; containerPort?: number }[];
-  volumeMounts?: { name: string; mountPath: string; subPath?: string; readOnly?: boolean }[];
+  volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string; readOnly?: boolean }[];
   startupProbe?: Probe;
   livenessProbe?: Probe;
   readinessProbe?: Probe;
