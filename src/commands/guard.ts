@@ -12,9 +12,10 @@ import { hasRunnableProbe } from "../manifest/pod.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
+import { createLog } from "./log.ts";
 import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { onOrOff, text } from "./values.ts";
-import { createLog, exitOnSignals, watchOf } from "./watching.ts";
+import { exitOnSignals, watchOf } from "./watching.ts";
 
 const onlyFlag = flag("only", "Guard only these pods or files, separated by commas", text);
 const annotateFlag = flag("annotate", "Mark a restored manifest; false restores its exact bytes", onOrOff, "true");

@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import template from "../../manifests/monitor-pod.yaml";
 import { EXIT, MONITOR_START_MS } from "../admin/await-verdict.ts";
 import { diffOf } from "../admin/diff.ts";
+import { readInput } from "../fs/input.ts";
 import { layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
 import { carryOut } from "../install/carry-out.ts";
@@ -11,6 +11,7 @@ import { type Plan, planInstall } from "../install/plan.ts";
 import { renderPod, substituted } from "../install/render.ts";
 import { readTree } from "../install/supporting-files.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
+import { MAX_MANIFEST_BYTES } from "../manifest/parse.ts";
 import { API_SERVER, hasRunnableProbe, namespaceOf } from "../manifest/pod.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { messageOf } from "../text.ts";
@@ -23,8 +24,8 @@ import { waitFor, waitTimeout } from "./wait.ts";
 
 const podFile = flag(
   "pod-file",
-  "The pod's manifest, in which REVISION, NODE_NAME and NODE_ENVVAR_NAME are replaced",
-  parse.path,
+  "The pod's manifest, in which REVISION, NODE_NAME and NODE_ENVVAR_NAME are replaced; - for stdin",
+  parse.pathOrStdin,
 );
 const revisionFlag = flag("revision", "The revision's number (the next)", parse.wholeNumber);
 const filesFlag = flag("files", "A folder of supporting files, copied into the revision's folder", parse.path);
@@ -85,7 +86,7 @@ function orderOf(args: Args): Order {
   if (unused && args.get(monitorFlag) === undefined) warn(`--${unused.name} has no effect without --startup-monitor`);
   // The monitor would refuse the same flags, but on the node, where nobody is looking.
   flags.reportSettingsOf(args);
-  const source = { path, bytes: readFileSync(path), node: flags.nodeOf(args) };
+  const source = { path, bytes: readInput(path, MAX_MANIFEST_BYTES), node: flags.nodeOf(args) };
   const name = args.get(nameFlag) ?? renderPod(source, 0).pod.metadata.name;
   const folder = args.get(filesFlag);
   return {

@@ -14,8 +14,9 @@ import type { Trial } from "../monitor/trial.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
+import { createLog } from "./log.ts";
 import { wholeNumber } from "./values.ts";
-import { createLog, exitOnSignals, watchOf } from "./watching.ts";
+import { exitOnSignals, watchOf } from "./watching.ts";
 
 const revisionFlag = flag("revision", "The revision on trial", wholeNumber);
 const nodeFlag = { ...flags.nodeName, help: "This node's name" };

@@ -1,5 +1,6 @@
 /** Parsers of flag values. Each throws the rest of a sentence that begins with the flag's name. */
 import { resolve } from "node:path";
+import { STDIN } from "../fs/input.ts";
 import type { Ref } from "../kube/api.ts";
 import { isDnsName } from "../manifest/validate.ts";
 import type { ObjectName } from "../report/reporter.ts";
@@ -29,6 +30,11 @@ export function text(value: string): string {
 
 export function path(value: string): string {
   return resolve(text(value));
+}
+
+/** For `readInput`. */
+export function pathOrStdin(value: string): string {
+  return value === STDIN ? value : path(value);
 }
 
 /** A Go duration, in milliseconds. */

@@ -1,38 +1,14 @@
 /** The wiring that the monitor and guard share. */
-import { type Logger, pino } from "pino";
 import { now } from "../fs/clock.ts";
 import type { Surroundings } from "../fs/disk-target.ts";
-import { appendRotating } from "../fs/log-file.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
 import { Narrator } from "../monitor/narrator.ts";
 import type { Log, Senses } from "../monitor/ports.ts";
 import { PodLogs } from "../probe/pod-logs.ts";
 import { prober } from "../probe/prober.ts";
 import type { Reports } from "../report/reports.ts";
-import { messageOf } from "../text.ts";
 import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
-
-export function createLog(args: Args): Logger {
-  const file = args.get(flags.logFile);
-  let fileFailed = false;
-  const write = (line: string): void => {
-    process.stdout.write(line);
-    try {
-      if (file) appendRotating(file, line);
-      fileFailed = false;
-    } catch (error) {
-      if (fileFailed) return;
-      fileFailed = true;
-      log.warn({}, `cannot write the log file: ${messageOf(error)}`);
-    }
-  };
-  const log = pino(
-    { level: args.need(flags.verbosity) >= 4 ? "debug" : "info", base: null, timestamp: pino.stdTimeFunctions.isoTime },
-    { write },
-  );
-  return log;
-}
 
 /** Writes are synchronous, so a signal never comes in the middle of one. */
 export function exitOnSignals(log: Log): void {

@@ -13,14 +13,26 @@ import { basename, dirname, join } from "node:path";
 
 export const PRIVATE_FILE = 0o600;
 
+export interface Permissions {
+  mode: number;
+  owner?: Owner;
+}
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+/** Unless an owner is given, the file keeps the one that it has. A number is a mode alone. */
 export function writeAtomically(
   path: string,
   contents: Buffer | string,
-  mode: number,
+  permissions: Permissions | number,
   beforeCommit?: () => void,
 ): void {
+  const { mode, owner = ownerOf(path) } = typeof permissions === "number" ? { mode: permissions } : permissions;
   commit(path, (temporary) => {
-    writeFlushed(temporary, contents, mode);
+    writeFlushed(temporary, contents, mode, owner);
     beforeCommit?.();
   });
 }
@@ -52,14 +64,32 @@ export function ensureFolder(path: string, mode = 0o700): void {
   flush(dirname(path));
 }
 
-export function writeFlushed(path: string, contents: Buffer | string, mode: number): void {
+export function writeFlushed(path: string, contents: Buffer | string, mode: number, owner?: Owner): void {
   const fd = fs.openSync(path, "wx", PRIVATE_FILE);
   try {
     fs.writeFileSync(fd, contents);
     fs.fchmodSync(fd, mode);
+    // After the mode, which only the owner may set without CAP_FOWNER.
+    if (owner) tryToChown(fd, owner);
     fs.fsyncSync(fd);
   } finally {
     fs.closeSync(fd);
+  }
+}
+
+function ownerOf(path: string): Owner | undefined {
+  try {
+    return fs.statSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+function tryToChown(fd: number, { uid, gid }: Owner): void {
+  try {
+    fs.fchownSync(fd, uid, gid);
+  } catch {
+    // It needs CAP_CHOWN. The kubelet reads a manifest whoever owns it, so the write goes on.
   }
 }
 
