@@ -33,7 +33,8 @@ spec:
         runAsUser: 0
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
-        capabilities: { drop: [ALL] }
+        # To replace files of another user, as on Kubespray, and keep their owner.
+        capabilities: { drop: [ALL], add: [CHOWN, DAC_OVERRIDE] }
         seccompProfile: { type: RuntimeDefault }
         seLinuxOptions: { type: spc_t }
       volumeMounts:

@@ -27,11 +27,11 @@ spec:
       resources:
         requests: { cpu: 5m, memory: 64Mi }
       securityContext:
-        # Root owns the manifests, so it needs no capability to replace them.
         runAsUser: 0
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
-        capabilities: { drop: [ALL] }
+        # To replace files of another user, as on Kubespray, and keep their owner.
+        capabilities: { drop: [ALL], add: [CHOWN, DAC_OVERRIDE] }
         seccompProfile: { type: RuntimeDefault }
         # SELinux keeps an ordinary container from the host's files. Other nodes ignore this.
         seLinuxOptions: { type: spc_t }

@@ -37,7 +37,8 @@ test("so it does when installed from a git URL", async ({ box }) => {
 });
 
 test("the archive does it on a node that has no Node.js", async ({ box }) => {
-  const archive = (await npm(clone, "run", "--silent", "dist")).trim();
+  const dist = ["npm", "run", "--silent", "--offline", "dist", "--", "--fast", "--formats=tar"];
+  const archive = (await run(dist, { cwd: clone })).trim();
   await run(["tar", "-C", box.root, "-xzf", join(clone, archive)]);
   fs.mkdirSync(box.path("bin"));
   for (const program of ["flock", "dirname", "readlink"]) fs.symlinkSync(which(program), box.path("bin", program));
