@@ -1,0 +1,24 @@
+import { cause } from "../manifest/cause.ts";
+
+export const FINDING_REASONS = [
+  "FileChanged",
+  "FileBreaksRestart",
+  "RestartNeeded",
+  "CertificateExpiring",
+  "CertificateExpired",
+  "CertificateKeyMismatch",
+  "FileNotReadable",
+  "FileNotRestorable",
+] as const;
+
+/** Something about a tracked file that an administrator should know. Its fields are public. */
+export interface Finding {
+  reason: (typeof FINDING_REASONS)[number];
+  path: string;
+  message: string;
+}
+
+/** `predicate` continues a sentence that begins with the path. */
+export function finding(reason: Finding["reason"], path: string, predicate: string): Finding {
+  return { reason, path, message: cause(reason, `${path} ${predicate}`).message };
+}

@@ -1,0 +1,109 @@
+import { isNodePath } from "../fs/node-paths.ts";
+import { isWithin } from "../manifest/mounts.ts";
+import type { Pod } from "../manifest/pod.ts";
+import { createReader, type Reading, realPathOf } from "./read.ts";
+import { followField, mountRoots, mountsOf, type Reference, referencesOf } from "./references.ts";
+import { isSecretByName } from "./secrets.ts";
+
+export const MAX_FILES = 64;
+
+export interface TrackingSettings {
+  manifestsFolder: string;
+  /** Host files to track for each pod that mounts them. */
+  track?: string[];
+  /** Host files and folders. */
+  ignore?: string[];
+}
+
+export interface TrackedFile {
+  /** On the host. */
+  path: string;
+  references: Reference[];
+  secret: boolean;
+  reading: Reading;
+}
+
+/** Finds the files that a pod reads. Keep one for each pod: asking again costs a `stat` for each file. */
+export class Inventory {
+  readonly #read = createReader();
+  readonly #references = new WeakMap<Pod, Reference[]>();
+
+  constructor(private readonly settings: TrackingSettings) {}
+
+  /** Includes those that are missing or cannot be read. */
+  filesOf(pod: Pod): TrackedFile[] {
+    const found = new Map<string, Omit<TrackedFile, "secret">>();
+    const queue = [...this.#referencesOf(pod)];
+    for (const reference of queue) {
+      const { path } = reference;
+      const known = found.get(path);
+      known?.references.push(reference);
+      if (known || this.isIgnored(path)) continue;
+      const reading = this.#readAsPod(pod, reference, found.size);
+      if (reading.kind === "special") continue;
+      found.set(path, { path, references: [reference], reading });
+      if (reading.kind !== "file") continue;
+      queue.push(...reading.pathFields.flatMap((field) => followField(pod, reference, ...field) ?? []));
+    }
+    return [...found.values()]
+      .map((file) => ({ ...file, secret: isSecret(file) }))
+      .filter((file) => !isProgramOrData(file) || this.settings.track?.includes(file.path));
+  }
+
+  read(path: string): Reading {
+    const reading = this.#isVisible(path) ? this.#read(path) : undefined;
+    if (reading && this.#isVisible(reading.realPath)) return reading;
+    return unreadable(path, "it is not mounted in guard's pod");
+  }
+
+  isIgnored(path: string): boolean {
+    const { ignore = [], manifestsFolder } = this.settings;
+    return [manifestsFolder, ...ignore].some((ignored) => isWithin(path, ignored));
+  }
+
+  #referencesOf(pod: Pod): Reference[] {
+    const references = this.#references.get(pod) ?? [
+      ...(this.settings.track ?? []).flatMap((path) => mountsOf(pod, path)),
+      ...referencesOf(pod),
+    ];
+    this.#references.set(pod, references);
+    return references;
+  }
+
+  #readAsPod(pod: Pod, { path, container }: Reference, filesSoFar: number): Reading {
+    if (filesSoFar >= MAX_FILES) return unreadable(path, `the pod reads more than ${MAX_FILES} files`);
+    const reading = this.read(path);
+    if (reading.kind !== "file" || reading.realPath === path) return reading;
+    // The container follows a link in its own file system, where only its mounts lead back to the host.
+    const reachable = mountRoots(pod, container).some((root) => isWithin(reading.realPath, realPathOf(root.path)));
+    return reachable ? reading : unreadable(path, "it is a link that leads out of the pod's mounts");
+  }
+
+  #isVisible(path: string): boolean {
+    return isNodePath(path, this.settings.manifestsFolder);
+  }
+}
+
+export function settingsOf({ references }: Pick<TrackedFile, "references">): string[] {
+  return [...new Set(references.flatMap(({ setting }) => setting ?? []))];
+}
+
+function isSecret(file: Omit<TrackedFile, "secret">): boolean {
+  const { path, reading } = file;
+  const settings = settingsOf(file);
+  if (isSecretByName(path, settings)) return true;
+  // A webhook's configuration has the form of a kubeconfig, and need not hold a credential.
+  const isWebhook = settings.some((setting) => setting.includes("webhook"));
+  return reading.kind === "file" && (reading.holdsCredential || (reading.format === "kubeconfig" && !isWebhook));
+}
+
+function isProgramOrData({ path, reading, references }: TrackedFile): boolean {
+  if (reading.kind !== "file") return false;
+  return (
+    reading.format === "script" || (reading.format === "binary" && !isSecretByName(path, settingsOf({ references })))
+  );
+}
+
+function unreadable(path: string, why: string): Reading {
+  return { kind: "unreadable", why, realPath: path, changedAt: 0 };
+}
