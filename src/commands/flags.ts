@@ -63,6 +63,22 @@ const onFailure = flag(
 );
 export const probeUrl = flag("probe-url", "Probe this URL in place of the manifest's probes", parse.httpUrl);
 
+export const runtimeEndpoint = flag(
+  "runtime-endpoint",
+  "The container runtime's socket, or none (the kubelet's, or a usual one)",
+  parse.orNone(parse.socket),
+);
+export const hostRoot = flag(
+  "host-root",
+  "Where the node's / is mounted, or none (/ on a node, and none in a pod)",
+  parse.orNone(parse.path),
+);
+export const kubeletHealthUrl = flag(
+  "kubelet-health-url",
+  "The kubelet's health endpoint, or none (http://127.0.0.1:10248/healthz)",
+  parse.orNone(parse.httpUrl),
+);
+
 const reportTo = flag(
   "report-to",
   "Write the state to the status of RESOURCE.VERSION.GROUP/[NAMESPACE/]NAME",
@@ -102,6 +118,7 @@ export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
 /** What the monitor and guard both take, apart from the timeout, whose default differs. */
 export const WATCH_FLAGS: Flag<unknown>[] = [
   ...[minReady, earlyFallback, onFailure, probeUrl, podLogsDir, kubeconfig],
+  ...[runtimeEndpoint, hostRoot, kubeletHealthUrl],
   ...[reportTo, operatorCondition, activeService, activeLabel, onEvent, notifyUrl, notifyUrlFile, metricsFile],
   ...[logFile, verbosity, ...klog],
 ];

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { STDIN } from "../fs/input.ts";
 import type { Ref } from "../kube/api.ts";
 import { isDnsName } from "../manifest/validate.ts";
+import { socketPathOf } from "../probe/runtime/endpoint.ts";
 import type { ObjectName } from "../report/reporter.ts";
 
 const UNIT_MS: Record<string, number> = {
@@ -35,6 +36,16 @@ export function path(value: string): string {
 /** For `readInput`. */
 export function pathOrStdin(value: string): string {
   return value === STDIN ? value : path(value);
+}
+
+export function socket(value: string): string {
+  const socketPath = socketPathOf(value);
+  if (!socketPath) throw wrong("a socket such as unix:///run/containerd/containerd.sock, or none", value);
+  return resolve(socketPath);
+}
+
+export function orNone<T>(parse: (value: string) => T): (value: string) => T | "none" {
+  return (value) => (value === "none" ? value : parse(value));
 }
 
 /** A Go duration, in milliseconds. */

@@ -26,7 +26,9 @@ export class Sandbox {
       `--installer-lock-file=${lock}`,
       "--node-name=node1",
     ];
-    this.watching = [`--pod-logs-dir=${this.path("logs")}`, "--min-ready-duration=500ms"];
+    // The machine that runs the tests may have a runtime and a kubelet of its own. A later flag wins over these.
+    const alone = ["--runtime-endpoint=none", "--host-root=none", "--kubelet-health-url=none"];
+    this.watching = [`--pod-logs-dir=${this.path("logs")}`, "--min-ready-duration=500ms", ...alone];
   }
 
   path(...parts) {

@@ -1,0 +1,30 @@
+/** From flags to the node's files, its container runtime and its kubelet. */
+import { HostFiles } from "../fs/host-files.ts";
+import { KubeletHealth } from "../probe/kubelet-health.ts";
+import { Connection } from "../probe/runtime/connection.ts";
+import { Runtime } from "../probe/runtime/cri.ts";
+import { findSocket } from "../probe/runtime/endpoint.ts";
+import type { Args } from "./command.ts";
+import * as flags from "./flags.ts";
+
+export function hostFilesOf(args: Args): HostFiles {
+  const root = args.get(flags.hostRoot);
+  return root === "none" ? new HostFiles(undefined) : HostFiles.at(root);
+}
+
+/** Undefined only where it is turned off: a socket that is absent now may come later. */
+export function runtimeOf(args: Args, warn: (problem: string | undefined) => void = () => {}): Runtime | undefined {
+  const named = args.get(flags.runtimeEndpoint);
+  if (named === "none") return undefined;
+  const host = hostFilesOf(args);
+  const locate = (): string | undefined => {
+    const socket = findSocket(host, named);
+    if (named && !socket) warn(`--runtime-endpoint: there is no socket ${named}; judging by the pod logs and probes`);
+    return socket;
+  };
+  return new Runtime(new Connection(locate, warn), flags.nodeOf(args));
+}
+
+export function kubeletHealthOf(args: Args): KubeletHealth {
+  return new KubeletHealth(hostFilesOf(args), args.get(flags.kubeletHealthUrl));
+}
