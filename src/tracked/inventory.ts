@@ -50,6 +50,12 @@ export class Inventory {
       .filter((file) => !isProgramOrData(file) || this.settings.track?.includes(file.path));
   }
 
+  /** For a file that the live manifest does not name. */
+  fileAt(path: string): TrackedFile {
+    const file = { path, references: [], reading: this.read(path) };
+    return { ...file, secret: isSecret(file) };
+  }
+
   read(path: string): Reading {
     const reading = this.#isVisible(path) ? this.#read(path) : undefined;
     if (reading && this.#isVisible(reading.realPath)) return reading;

@@ -17,7 +17,7 @@ const CREDENTIALS = [
   /\/\/[^\s/:@]+:[^\s/@]+@/,
   // A line of kube-apiserver's --token-auth-file, and a file that is nothing but one token.
   /^[\w.+/=-]{16,},[^,\n]+,[^,\n]+/m,
-  /^\s*[\w.+/=-]{16,}\s*$/,
+  /^\s*(?=\S*\d)[\w.+/=-]{16,}\s*$/,
   /^\s*-----BEGIN /,
 ];
 

@@ -1,0 +1,43 @@
+/** The words by which a program's error refers to a file. */
+import { basename, extname } from "node:path";
+import type { FileClues } from "../policy/changed-files.ts";
+import { settingsOf, type TrackedFile } from "./inventory.ts";
+
+/** What a program says of its main configuration. kube-scheduler names neither the file nor the flag. */
+const MAIN_CONFIGURATION = [
+  ...["yaml:", "json:", "decod", "unmarshal", "pars", "syntax", "configuration", "config file", "'kind'", "no kind"],
+  ...["invalid value", "unsupported value", "required value", "duplicate value", "profile", "extender"],
+];
+
+/** By the setting that names the file. None of these is in the name of a health check. */
+const PHRASES: [setting: RegExp, phrases: string[]][] = [
+  [/audit-policy/, ["audit policy"]],
+  [/audit-webhook/, ["audit webhook", 'audit backend plugin "webhook"']],
+  [/admission-control-config/, ["apply admission", "initialize admission", "admission plugin", "plugin config"]],
+  [/authentication-config/, ["authentication config", "authenticationconfiguration", "jwt["]],
+  [/authentication-token-webhook/, ["authentication config"]],
+  [/authorization-(config|webhook|policy)/, ["authorization config", "authorizationconfiguration", "authorizers["]],
+  [/egress-selector/, ["egress selector", "egressselect"]],
+  [/tracing-config/, ["tracing config"]],
+  [/encryption-provider/, ["encryption", ".providers[", "error while parsing file"]],
+  [/kube-?config/, ["kubeconfig", "no configuration has been provided"]],
+  [/cert|key|(^|-)ca(file|-|$)|kube-?config/, ["x509", "tls:", "private key", "pem "]],
+  [/^(f|c|conf|config|config-?file)$/, MAIN_CONFIGURATION],
+];
+
+/** `all` are the pod's files. One that another names shares that one's phrases. */
+export function cluesTo(file: TrackedFile, all: TrackedFile[]): FileClues {
+  const { path, references } = file;
+  const parents = all.filter((other) => references.some(({ namedIn }) => namedIn === other.path));
+  const settings = [file, ...parents].flatMap(settingsOf);
+  const phrases = PHRASES.filter(([pattern]) => settings.some((setting) => pattern.test(setting)));
+  const flags = settingsOf({ references: references.filter(({ namedIn }) => !namedIn) }).map((name) => `--${name}`);
+  const containerPaths = references.map(({ containerPath }) => containerPath);
+  return {
+    names: [path, ...containerPaths, ...flags],
+    phrases: [
+      ...containerPaths.filter(extname).map((each) => basename(each).toLowerCase()),
+      ...(settings.length === 0 && !file.secret ? MAIN_CONFIGURATION : phrases.flatMap(([, words]) => words)),
+    ],
+  };
+}
