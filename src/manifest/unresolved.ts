@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 
-const MARK = "<unresolved:";
+const MARK = "%unresolved:";
 
 /** Stands for text that only the running container knows. It differs whenever its source does, and is never shown. */
 export function unresolved(...source: unknown[]): string {
-  // Hashed, so that it holds no slash, comma or space, and stays short however often it is nested.
-  return `${MARK}${createHash("sha256").update(JSON.stringify(source)).digest("hex").slice(0, 16)}>`;
+  // Hashed, so that it holds nothing that a path, a list or a shell would act on, and stays short.
+  return `${MARK}${createHash("sha256").update(JSON.stringify(source)).digest("hex").slice(0, 16)}%`;
 }
 
 export function isResolved(text: string): boolean {
