@@ -41,7 +41,7 @@ async function install(description: string, ...flags: string[]): Promise<void> {
   const args = [
     ...["install", `--pod-file=${podFile}`, "--startup-monitor", "--image=startup-monitor", "--node-name=node1"],
     ...[`--manifests-dir=${manifests}`, `--resource-dir=${resources}`, `--pod-logs-dir=${logs}`],
-    ...[`--installer-lock-file=${join(root, "lock")}`, "--min-ready-duration=2s", "--wait"],
+    ...[`--installer-lock-file=${join(root, "lock")}`, "--node-ip=127.0.0.1", "--min-ready-duration=2s", "--wait"],
   ];
   // A fallback is exit code 3, and is what the demo is about.
   await promisify(execFile)(MONITOR, args).catch((error) => error.code === 3 || Promise.reject(error));

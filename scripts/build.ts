@@ -5,6 +5,8 @@ import { build } from "esbuild";
 const NODE_FLAGS = [
   // A probe each second needs no optimising compiler, helper thread or large young generation, and each costs memory.
   "--no-opt --no-maglev --single-threaded --max-semi-space-size=1",
+  // undici's parser is WebAssembly, whose optimising compiler would take more memory than all of undici.
+  "--liftoff-only",
   // V8 takes such a process for an idle one, and would spend a third of its CPU time compacting a small heap.
   "--no-memory-reducer",
 ].join(" ");
@@ -22,6 +24,8 @@ const { metafile } = await build({
   platform: "node",
   target: "node20",
   alias: { "string-width": "./scripts/ascii-width.ts" },
+  // undici loads this only to send a form, and it would bring half of fetch with it.
+  external: ["../web/fetch/body.js"],
   loader: { ".yaml": "text" },
   // Some libraries are CommonJS, and require Node's own modules.
   banner: {

@@ -32,6 +32,11 @@ export const lockFile = flag(
 );
 export const targetName = flag("target-name", "The static pod, such as kube-apiserver", parse.name);
 export const nodeName = flag("node-name", "This node's name (the host name)", parse.nodeName);
+export const nodeIp = flag(
+  "node-ip",
+  "The kubelet's --node-ip, where a probe with no host goes (found on the node)",
+  parse.nodeIp,
+);
 export const podLogsDir = flag("pod-logs-dir", "The kubelet's pod logs", parse.path, "/var/log/pods");
 export const kubeconfig = flag("kubeconfig", "Credentials for the API server", optionalPath);
 export const image = flag("image", "The image of startup-monitor", parse.image);
@@ -118,7 +123,7 @@ export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
 /** What the monitor and guard both take, apart from the timeout, whose default differs. */
 export const WATCH_FLAGS: Flag<unknown>[] = [
   ...[minReady, earlyFallback, onFailure, probeUrl, podLogsDir, kubeconfig],
-  ...[runtimeEndpoint, hostRoot, kubeletHealthUrl],
+  ...[nodeIp, runtimeEndpoint, hostRoot, kubeletHealthUrl],
   ...[reportTo, operatorCondition, activeService, activeLabel, onEvent, notifyUrl, notifyUrlFile, metricsFile],
   ...[logFile, verbosity, ...klog],
 ];

@@ -1,4 +1,5 @@
 /** Parsers of flag values. Each throws the rest of a sentence that begins with the flag's name. */
+import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { STDIN } from "../fs/input.ts";
 import type { Ref } from "../kube/api.ts";
@@ -92,6 +93,13 @@ export function name(value: string): string {
 /** The kubelet lower-cases its node's name. */
 export function nodeName(value: string): string {
   return name(value.toLowerCase());
+}
+
+/** As the kubelet takes it: of a dual-stack pair, probes use the first. */
+export function nodeIp(value: string): string {
+  const [first = "", ...others] = value.split(",").map((address) => address.trim());
+  if (others.length > 1 || ![first, ...others].every(isIP)) throw wrong("an IP address", value);
+  return first;
 }
 
 export function labelKey(value: string): string {

@@ -32,7 +32,8 @@ export function watchOf(args: Args, name: string, log: Log, reports: Reports, cr
   const warn = (topic: string, problem: string | undefined): void => narrator.note("warn", topic, problem);
   const logs = new PodLogs(args.need(flags.podLogsDir), node, (problem) => warn("pod logs", problem));
   const url = args.get(flags.probeUrl);
-  const probe = prober({ name, node, url, credentials, warn: (problem) => warn("credentials", problem) });
+  const nodeIp = args.get(flags.nodeIp);
+  const probe = prober({ name, node, nodeIp, url, credentials, warn: (problem) => warn("credentials", problem) });
   return {
     narrator,
     senses: {

@@ -58,6 +58,7 @@ export class Api {
   constructor(
     private readonly credentials: CredentialSource,
     private readonly timeoutMs = TIMEOUT_MS,
+    private readonly send = request,
   ) {}
 
   get<T>(ref: Ref): Promise<T> {
@@ -87,10 +88,10 @@ export class Api {
 
   async #call<T>(method: keyof typeof VERBS, ref: Ref, body?: object, query = {}): Promise<T> {
     const { server, tls, headers } = this.credentials();
-    const url = new URL(server.pathname.replace(/\/$/, "") + pathOf(ref), server);
+    const url = urlOn(server, pathOf(ref));
     url.search = new URLSearchParams(query).toString();
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
-    const response = await request(url, {
+    const response = await this.send(url, {
       method,
       tls,
       headers: { ...headers, accept: "application/json", ...(body && { "content-type": type }) },
@@ -113,7 +114,7 @@ export class Api {
   async #isStarting(): Promise<boolean> {
     const { server, tls, headers } = this.credentials();
     const limits = { timeoutMs: this.timeoutMs, maxBytes: 16 * 1024 };
-    const { status, body } = await request(new URL("/readyz", server), { tls, headers, ...limits });
+    const { status, body } = await this.send(urlOn(server, "/readyz"), { tls, headers, ...limits });
     return status === 403
       ? body.includes("/readyz")
       : /^\[-\](informer-sync|poststarthook\/(rbac|crd|start-apiext))/m.test(body);
@@ -129,6 +130,11 @@ export async function retryingConflicts<T>(readAndWrite: () => Promise<T>): Prom
       if (!hasStatus(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
     }
   }
+}
+
+/** A server behind a gateway has a path of its own. */
+function urlOn(server: URL, path: string): URL {
+  return new URL(server.pathname.replace(/\/$/, "") + path, server);
 }
 
 function pathOf({ apiVersion, resource, namespace, name, subresource }: Ref): string {

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { checkServerIdentity, createSecureContext } from "node:tls";
+import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
 import type { TlsOptions } from "../net/http.ts";
 import { messageOf } from "../text.ts";
 import { contentsOf, inClusterConfig, type Kubeconfig, readKubeconfig } from "./kubeconfig.ts";
@@ -7,14 +7,14 @@ import { contentsOf, inClusterConfig, type Kubeconfig, readKubeconfig } from "./
 export interface Credentials {
   server: URL;
   tls: TlsOptions;
-  headers: Record<string, string>;
+  headers: Kubeconfig["headers"];
 }
 
 /** Gives the credentials as they are on the disk now, or throws with what is wrong with them. */
 export type CredentialSource = () => Credentials;
 
 /** Gives nothing when there is neither a kubeconfig nor a service account. */
-export function credentialSource(kubeconfig: string | undefined): CredentialSource | undefined {
+export function credentialSource(kubeconfig: string | string[] | undefined): CredentialSource | undefined {
   const inCluster = kubeconfig ? undefined : inClusterConfig();
   if (inCluster) return () => credentialsOf(inCluster);
   return kubeconfig ? () => credentialsOf(readKubeconfig(kubeconfig)) : undefined;
@@ -28,30 +28,31 @@ export function certifiedAs(name: string): TlsOptions {
   return { checkServerIdentity: (_host, certificate) => checkServerIdentity(bare, certificate) };
 }
 
-let lastVerified = "";
+let latest: { pem: string; context: SecureContext } | undefined;
+
+/** Parsing the certificates costs more than a handshake, so it is done again only when one has changed. */
+function secureContextOf(ca?: string, cert?: string, key?: string): SecureContext {
+  const pem = [ca, cert, key].join("\0");
+  if (latest?.pem !== pem) latest = { pem, context: createSecureContext({ ca, cert, key }) };
+  return latest.context;
+}
 
 function credentialsOf(config: Kubeconfig): Credentials {
   try {
     const [ca, cert, key, token] = [config.ca, config.cert, config.key, config.token].map(contentsOf);
     if (token !== undefined && !/^[!-~]+$/.test(token)) throw new Error("the token is empty, or is not one word");
     if (ca !== undefined && !ca.includes("-----BEGIN ")) throw new Error("the certificate authority is not PEM");
-    // A broken key is the credentials' fault, and must not pass for a failed probe.
-    const identity = `${cert}${key}`;
-    if (identity !== lastVerified && (cert !== undefined || key !== undefined)) {
-      if (!cert || !key) throw new Error("a client certificate and its key must both be there");
-      createSecureContext({ cert, key });
-      lastVerified = identity;
-    }
+    if ((cert ?? key) !== undefined && !(cert && key))
+      throw new Error("a client certificate and its key must both be there");
     return {
       server: config.server,
       tls: {
-        ca,
-        cert,
-        key,
+        // A broken key fails here, as the credentials' fault, and cannot pass for a failed probe.
+        secureContext: secureContextOf(ca, cert, key),
         rejectUnauthorized: !config.insecure,
         ...(config.serverName && certifiedAs(config.serverName)),
       },
-      headers: token ? { authorization: `Bearer ${token}` } : {},
+      headers: { ...config.headers, ...(token && { authorization: `Bearer ${token}` }) },
     };
   } catch (error) {
     throw new Error(`the kubeconfig's credentials: ${messageOf(error)}`);

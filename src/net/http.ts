@@ -1,55 +1,100 @@
-import http from "node:http";
-import https from "node:https";
+import { unescape as percentDecoded } from "node:querystring";
+import type { ConnectionOptions } from "node:tls";
+import dispatch from "undici/lib/api/api-request.js";
+import Client from "undici/lib/dispatcher/client.js";
 
-export interface Request extends Pick<https.RequestOptions, "method" | "headers"> {
-  tls?: TlsOptions;
+export interface Request {
+  method?: string;
+  headers?: Record<string, string | string[]>;
   body?: string;
+  tls?: TlsOptions;
   /** For the whole exchange, from connecting to the last byte. */
   timeoutMs: number;
   /** The rest of a longer body is dropped. */
-  maxBytes: number;
+  maxBytes: number | ((status: number) => number);
 }
 
 export type TlsOptions = Pick<
-  https.RequestOptions,
-  "ca" | "cert" | "key" | "servername" | "rejectUnauthorized" | "checkServerIdentity"
+  ConnectionOptions,
+  "secureContext" | "servername" | "rejectUnauthorized" | "checkServerIdentity"
 >;
 
 export interface Response {
   status: number;
+  location?: string;
   body: string;
 }
 
 export class Timeout extends Error {}
 
-// A handshake for each probe would be most of the monitor's CPU time.
-const reuse = { keepAlive: true, maxFreeSockets: 4 };
-const plain = new http.Agent(reuse);
-const secure = new https.Agent(reuse);
+const CLOSED = new Error("the connection was closed");
 
-/** One request, bounded in time and in size. It follows no redirect and uses no proxy. */
-export function request(url: URL, { tls, body, timeoutMs, maxBytes, ...options }: Request): Promise<Response> {
-  return new Promise((resolve, reject) => {
-    const outgoing =
-      url.protocol === "https:"
-        ? https.request(url, { ...options, ...tls, agent: secure })
-        : http.request(url, { ...options, agent: plain });
-    const timer = setTimeout(() => outgoing.destroy(new Timeout(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-    outgoing.on("close", () => clearTimeout(timer)).on("error", reject);
-    outgoing.on("response", (incoming) => {
-      const chunks: Buffer[] = [];
-      let length = 0;
-      const finish = (): void =>
-        resolve({ status: incoming.statusCode ?? 0, body: Buffer.concat(chunks).toString("utf8", 0, maxBytes) });
-      incoming.on("end", finish).on("error", reject);
-      incoming.on("data", (chunk: Buffer) => {
-        chunks.push(chunk);
-        length += chunk.length;
-        if (length < maxBytes) return;
-        finish();
-        outgoing.destroy();
-      });
-    });
-    outgoing.end(body);
-  });
+/** One request on a connection of its own, bounded in time and in size. It follows no redirect and uses no proxy. */
+export async function request(url: URL, options: Request): Promise<Response> {
+  const connection = new Connection(url, options.tls);
+  try {
+    return await connection.request(url, options);
+  } finally {
+    connection.close();
+  }
+}
+
+/**
+ * For requests that follow one another at once. None is kept for later: a server that has stopped listening still
+ * answers on the connections that it has.
+ */
+export class Connection {
+  readonly #client: Client;
+  /** Destroying a client leaves a socket that is still connecting, and this does not. */
+  readonly #sockets = new AbortController();
+
+  constructor({ origin }: URL, tls?: TlsOptions) {
+    const connect = { ...tls, signal: this.#sockets.signal, maxCachedSessions: 0 };
+    this.#client = new Client(origin, { connect, connectTimeout: 0, headersTimeout: 0, bodyTimeout: 0 });
+  }
+
+  async request(url: URL, { method = "GET", headers, body, timeoutMs, maxBytes }: Request): Promise<Response> {
+    const timer = this.expireIn(timeoutMs);
+    try {
+      const path = url.pathname + url.search;
+      const response = await dispatch.call(this.#client, { path, method, headers: headersFor(url, headers), body });
+      const status = response.statusCode;
+      const limit = typeof maxBytes === "number" ? maxBytes : maxBytes(status);
+      return { status, location: [response.headers.location].flat()[0], body: await textOf(response.body, limit) };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  expireIn(ms: number): NodeJS.Timeout {
+    return setTimeout(() => this.close(new Timeout(`no answer within ${ms / 1000} s`)), ms).unref();
+  }
+
+  close(reason: Error = CLOSED): void {
+    this.#client.destroy(reason, () => {});
+    this.#sockets.abort(reason);
+  }
+}
+
+export function basicAuth(username: string, password: string): { authorization: string } {
+  return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` };
+}
+
+/** Values go out as UTF-8, as Go sends them. undici takes each character for a byte. */
+function headersFor({ username, password }: URL, headers: Request["headers"]): string[] {
+  const inUrl = username || password ? basicAuth(percentDecoded(username), percentDecoded(password)) : {};
+  return Object.entries({ ...inUrl, ...headers }).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => [name, Buffer.from(String(value)).toString("latin1")]),
+  );
+}
+
+async function textOf(body: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length >= maxBytes) break;
+  }
+  return Buffer.concat(chunks).toString("utf8", 0, maxBytes);
 }

@@ -2,10 +2,11 @@ import { Api, type ApiPod, HttpError, isReady, MIRROR_OF } from "../kube/api.ts"
 import { type Credentials, certifiedAs } from "../kube/credentials.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import type { Question } from "../monitor/ports.ts";
+import { Connection } from "../net/http.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
-import { checkHttp, type Failure, failureOf, firstFailure, refusal } from "./checks.ts";
-import { probedAddress } from "./manifest-probes.ts";
+import { type Failure, failureOf, maxBodyBytes, refusal, withoutQuery, wrongStatus } from "./checks.ts";
+import { atFirstListener, isHurried, type ProbeSettings, probedUrls } from "./manifest-probes.ts";
 
 export const LOCAL_API_SERVER = "https://localhost:6443";
 
@@ -24,37 +25,62 @@ const HEALTH_CHECKS = [
   { path: `/readyz${VERBOSE}`, reason: "NotReady" },
 ];
 
+type ApiQuestion = Question & ProbeSettings;
+
 /** OpenShift's checks of kube-apiserver. The mirror pod lags, so it is asked only when nothing else names the pod. */
-export async function checkApiServer(given: Credentials, node: string, pod: Pod, question: Question): Promise<Answer> {
-  const credentials = onThisNode(given, pod);
-  const { server, tls, headers } = credentials;
-  const mirror = question.proven
-    ? undefined
-    : await findMirror(new Api(() => credentials, question.timeoutMs), node, pod);
-  if (mirror && "cause" in mirror) return mirror;
-  const failure = await firstFailure(
-    HEALTH_CHECKS.map(({ path, reason }) =>
-      checkHttp({ url: new URL(path, server), tls, headers, reason, failsFrom: 201 }, question.timeoutMs),
-    ),
-  );
-  if (failure) return failure;
-  if (mirror && !isReady(mirror)) {
-    // OpenShift spells the reason so, and operators match on it.
-    return wrongMirror("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);
+export async function checkApiServer(
+  given: Credentials,
+  node: string,
+  pod: Pod,
+  question: ApiQuestion,
+): Promise<Answer> {
+  return atFirstListener(await onThisNode(given, pod, question), async (credentials): Promise<Answer> => {
+    // One handshake serves the turn. One for each request would be most of the monitor's CPU time.
+    const connection = new Connection(credentials.server, credentials.tls);
+    if (isHurried(question.timeoutMs)) connection.expireIn(question.timeoutMs);
+    try {
+      const api = new Api(() => credentials, question.timeoutMs, connection.request.bind(connection));
+      const mirror = question.proven ? undefined : await findMirror(api, node, pod);
+      if (mirror && "cause" in mirror) return mirror;
+      const failure = await checkHealth(connection, credentials, question.timeoutMs);
+      if (failure) return failure;
+      if (mirror && !isReady(mirror)) {
+        // OpenShift spells the reason so, and operators match on it.
+        return wrongMirror("PodNodReady", `the mirror pod is ${mirror.status?.phase ?? "Pending"}, and not Ready`);
+      }
+      return { kind: "healthy", identified: mirror !== undefined };
+    } finally {
+      connection.close();
+    }
+  });
+}
+
+async function checkHealth(
+  connection: Connection,
+  { server, headers }: Credentials,
+  timeoutMs: number,
+): Promise<Failure | undefined> {
+  for (const { path, reason } of HEALTH_CHECKS) {
+    const url = new URL(path, server);
+    try {
+      const response = await connection.request(url, { headers, timeoutMs, maxBytes: maxBodyBytes });
+      if (response.status !== 200) return wrongStatus(reason, url, response);
+    } catch (error) {
+      return failureOf(withoutQuery(url), error);
+    }
   }
-  return { kind: "healthy", identified: mirror !== undefined };
+  return undefined;
 }
 
 /** A kubeconfig may name a load balancer, behind which another node would answer for this one. */
-function onThisNode(credentials: Credentials, pod: Pod): Credentials {
-  const { server, tls } = credentials;
-  if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) return credentials;
-  const probed = probedAddress(pod);
-  return {
-    ...credentials,
-    server: new URL(probed?.protocol === "https:" ? probed.origin : LOCAL_API_SERVER),
-    tls: tls.servername || tls.checkServerIdentity ? tls : { ...tls, ...certifiedAs(server.hostname) },
-  };
+async function onThisNode(credentials: Credentials, pod: Pod, settings: ProbeSettings): Promise<Credentials[]> {
+  const { server } = credentials;
+  if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) return [credentials];
+  const probed = (await probedUrls(pod, settings)).filter(({ protocol }) => protocol === "https:");
+  const origins = probed.length > 0 ? probed.map(({ origin }) => origin) : [LOCAL_API_SERVER];
+  const isNamed = credentials.tls.servername || credentials.tls.checkServerIdentity;
+  const tls = isNamed ? credentials.tls : { ...credentials.tls, ...certifiedAs(server.hostname) };
+  return origins.map((origin) => ({ ...credentials, server: new URL(origin), tls }));
 }
 
 async function findMirror(api: Api, node: string, pod: Pod): Promise<ApiPod | Failure> {
@@ -69,8 +95,10 @@ async function findMirror(api: Api, node: string, pod: Pod): Promise<ApiPod | Fa
     if (others.length > 0) return refusal("PodListError", `the API has ${others.length + 1} such pods on ${node}`);
     return mismatch(mirror, pod) ?? mirror;
   } catch (error) {
-    const answered = error instanceof HttpError || error instanceof SyntaxError;
-    return answered ? refusal("PodListError", messageOf(error)) : failureOf("listing the mirror pod", error);
+    if (error instanceof HttpError) return { ...refusal("PodListError", error.message), status: error.status };
+    return error instanceof SyntaxError
+      ? refusal("PodListError", messageOf(error))
+      : failureOf("listing the mirror pod", error);
   }
 }
 

@@ -1,36 +1,59 @@
 import { once } from "node:events";
 import { connect } from "node:net";
+import { createSecureContext } from "node:tls";
 import { errorCode } from "../fs/files.ts";
 import { cause } from "../manifest/cause.ts";
-import { type Request, request, Timeout } from "../net/http.ts";
-import type { Answer } from "../policy/evidence.ts";
+import { type Request, type Response, request, Timeout } from "../net/http.ts";
+import type { Unhealthy } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
 import { redacted } from "./last-error.ts";
 
-export type Failure = Extract<Answer, { kind: "unhealthy" }>;
+export type Failure = Unhealthy;
 
-const MAX_BODY_BYTES = 2 * 1024 * 1024;
-const NETWORK_ERROR = /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN)/;
+const RESET = /^(ECONNRESET|EPIPE|UND_ERR_SOCKET)$/;
+const UNREACHABLE = /^(ECONN|ETIMEDOUT|EHOST|ENET|EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN)/;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const MAX_REQUESTS = 10;
+/** Made once, and without the system's authorities, which it would never consult. */
+const UNVERIFIED = { rejectUnauthorized: false, secureContext: createSecureContext({ ca: [] }) };
 
-export interface HttpCheck extends Pick<Request, "headers" | "tls"> {
+/** The kubelet reads 10 KiB of an answer. Of a failure more is read, to find the checks that failed. */
+export function maxBodyBytes(status: number): number {
+  return status < 400 ? 10 * 1024 : 2 * 1024 * 1024;
+}
+
+export interface HttpCheck extends Pick<Request, "headers"> {
   url: URL;
   /** The reason for a wrong status. */
   reason: string;
-  /** The first status that fails. */
-  failsFrom: number;
 }
 
-export async function checkHttp(check: HttpCheck, timeoutMs: number): Promise<Failure | undefined> {
-  const { url, headers, tls } = check;
-  // The query may hold a secret, and is long.
-  const where = url.origin + url.pathname;
+/** As the kubelet does it: a new connection, no credentials, no check of the certificate, and 200 to 399 pass. */
+export async function checkHttp({ url, headers, reason }: HttpCheck, timeoutMs: number): Promise<Failure | undefined> {
+  const deadline = performance.now() + timeoutMs;
+  const options = { headers, timeoutMs, tls: UNVERIFIED, maxBytes: maxBodyBytes };
+  let current = url;
   try {
-    const { status, body } = await request(url, { headers, tls, timeoutMs, maxBytes: MAX_BODY_BYTES });
-    if (status >= 200 && status < check.failsFrom) return undefined;
-    return refusal(check.reason, `${where} answered ${status}: ${failingChecks(body)}`);
+    for (let requests = 0; requests < MAX_REQUESTS; requests++) {
+      const response = await request(current, options);
+      const next = redirectOf(current, response);
+      // A redirect to another host is not followed, and passes.
+      if (next?.hostname !== url.hostname)
+        return response.status < 400 ? undefined : wrongStatus(reason, current, response);
+      // A Host header goes along only with a relative redirect.
+      const { host: _host, ...others } = options.headers ?? {};
+      if (URL.canParse(response.location ?? "")) options.headers = others;
+      options.timeoutMs = Math.max(1, Math.round(deadline - performance.now()));
+      current = next;
+    }
+    return refusal(reason, `${withoutQuery(url)} was redirected ${MAX_REQUESTS} times`);
   } catch (error) {
-    return failureOf(where, error);
+    return failureOf(withoutQuery(current), error);
   }
+}
+
+function redirectOf(url: URL, { status, location }: Response): URL | undefined {
+  return location && REDIRECTS.includes(status) ? new URL(location, url) : undefined;
 }
 
 export async function checkTcp(host: string, port: number, timeoutMs: number): Promise<Failure | undefined> {
@@ -56,14 +79,29 @@ export function refusal(reason: string, message: string): Failure {
   return { kind: "unhealthy", cause: cause(reason, message), contact: "answered" };
 }
 
+export function wrongStatus(reason: string, url: URL, { status, body }: Response): Failure {
+  return { ...refusal(reason, `${withoutQuery(url)} answered ${status}: ${failingChecks(body)}`), status };
+}
+
 export function failureOf(where: string, error: unknown): Failure {
   const message = `${where}: ${messageOf(error)}`;
-  if (error instanceof Timeout) return { kind: "unhealthy", cause: cause("NetworkError", message), contact: "hung" };
-  const code = errorCode(error);
-  if (!NETWORK_ERROR.test(code)) return refusal("UnknownError", message);
-  // A reset comes from something that still holds the port.
-  const contact = code === "ECONNRESET" || code === "EPIPE" ? "hung" : "refused";
-  return { kind: "unhealthy", cause: cause("NetworkError", message), contact };
+  const contact = contactOf(error);
+  return {
+    kind: "unhealthy",
+    cause: cause(contact === "answered" ? "UnknownError" : "NetworkError", message),
+    contact,
+  };
+}
+
+function contactOf(error: unknown): Failure["contact"] {
+  if (error instanceof Timeout) return "hung";
+  if (RESET.test(errorCode(error))) return "reset";
+  return UNREACHABLE.test(errorCode(error)) ? "refused" : "answered";
+}
+
+/** The query may hold a secret, and is long. */
+export function withoutQuery(url: URL): string {
+  return url.origin + url.pathname;
 }
 
 /** A verbose health answer lists every check. Only those that fail are worth the room. */

@@ -2,61 +2,115 @@ import { type Container, lastingContainers, type Pod, type Probe, runnableProbes
 import type { Answer } from "../policy/evidence.ts";
 import { checkHttp, checkTcp, type Failure, firstFailure, refusal } from "./checks.ts";
 
-const LOOPBACK = "127.0.0.1";
-/** The kubelet's probes send no credentials and verify no certificate. */
-const AS_THE_KUBELET = { tls: { rejectUnauthorized: false }, failsFrom: 400 };
+type HttpGet = NonNullable<Probe["httpGet"]>;
+
+/** The least `timeoutSeconds` that a probe can have. */
+const MIN_TIMEOUT_MS = 1000;
+/** A server that hangs must not put off its verdict for longer than a whole trial. */
+const MAX_TIMEOUT_MS = 300_000;
+/** They describe the connection, which is the HTTP client's business. */
+const CONNECTION_HEADERS = /^(connection|keep-alive|transfer-encoding|content-length|upgrade|expect)$/;
+
+export interface ProbeSettings {
+  /** See `timeoutOf`. */
+  timeoutMs: number;
+  /** Where a probe with no `host` may have to go, in order. */
+  addresses(): Promise<string[]>;
+}
 
 /** Runs the startup, liveness and readiness probes of every container, as the kubelet would. All must pass. */
-export async function runManifestProbes(pod: Pod, timeoutMs: number): Promise<Answer> {
+export async function runManifestProbes(pod: Pod, settings: ProbeSettings): Promise<Answer> {
   const checks = lastingContainers(pod).flatMap((container) =>
-    distinctProbes(container).map((probe) => ({ container, probe })),
+    distinctProbes(container).map(({ probe, alike }) =>
+      runProbe(container, probe, { ...settings, timeoutMs: timeoutOf(alike, settings.timeoutMs) }),
+    ),
   );
   if (checks.length === 0) return { kind: "unprobeable" };
-  const failure = await firstFailure(checks.map(({ container, probe }) => runProbe(container, probe, timeoutMs)));
-  return failure ?? { kind: "healthy", identified: false };
+  return (await firstFailure(checks)) ?? { kind: "healthy", identified: false };
 }
 
 export async function probeUrl(url: URL, timeoutMs: number): Promise<Answer> {
-  const failure = await checkHttp({ url, reason: "NotReady", ...AS_THE_KUBELET }, timeoutMs);
-  return failure ?? { kind: "healthy", identified: false };
+  return (await checkHttp({ url, reason: "NotReady" }, timeoutMs)) ?? { kind: "healthy", identified: false };
 }
 
-/** Where the kubelet reaches a pod's first HTTP probe. */
-export function probedAddress(pod: Pod): URL | undefined {
+/** A limit under any that a probe can have comes from a caller that cannot wait, and caps the whole check. */
+export function isHurried(askedMs: number): boolean {
+  return askedMs < MIN_TIMEOUT_MS;
+}
+
+/** Unless the caller is in a hurry, a longer `timeoutSeconds` wins over the time that it asked for. */
+export function timeoutOf(probes: Probe[], askedMs: number): number {
+  if (isHurried(askedMs)) return askedMs;
+  const own = probes.map(({ timeoutSeconds }) => Number(timeoutSeconds) * 1000 || 0);
+  return Math.min(MAX_TIMEOUT_MS, Math.max(askedMs, ...own));
+}
+
+/** Where the kubelet may reach a pod's first HTTP probe. */
+export async function probedUrls(pod: Pod, settings: ProbeSettings): Promise<URL[]> {
   const [container] = pod.spec.containers;
   const httpGet = container && runnableProbes(container).find((probe) => probe.httpGet)?.httpGet;
-  return container && httpGet && urlOf(container, httpGet);
+  if (!container || !httpGet) return [];
+  return (await hostsOf(httpGet, settings)).flatMap((host) => urlOf(container, httpGet, host) ?? []);
+}
+
+/** Asks each place in turn until one does not refuse the connection. Where all do, the first is the one reported. */
+export async function atFirstListener<Place, Result extends Answer | undefined>(
+  [first, ...others]: Place[],
+  ask: (place: Place) => Promise<Result>,
+): Promise<Result> {
+  const isRefused = (result: Answer | undefined): boolean =>
+    result?.kind === "unhealthy" && result.contact === "refused";
+  const result = await ask(first as Place);
+  if (!isRefused(result) || others.length === 0) return result;
+  const later = await atFirstListener(others, ask);
+  return isRefused(later) ? result : later;
 }
 
 /** Startup and liveness are often one request. */
-function distinctProbes(container: Container): Probe[] {
-  const keyed = runnableProbes(container).map(
-    (probe) => [JSON.stringify([probe.httpGet, probe.tcpSocket]), probe] as const,
-  );
-  return [...new Map(keyed).values()];
-}
-
-async function runProbe(container: Container, probe: Probe, timeoutMs: number): Promise<Failure | undefined> {
-  const { httpGet, tcpSocket } = probe;
-  const reason = probe === container.readinessProbe ? "NotReady" : "Unhealthy";
-  const url = httpGet && urlOf(container, httpGet);
-  if (url) {
-    const given = (httpGet.httpHeaders ?? []).map(({ name, value }) => [name.toLowerCase(), value]);
-    const headers = { "user-agent": "kube-probe/startup-monitor", accept: "*/*", ...Object.fromEntries(given) };
-    return checkHttp({ url, headers, reason, ...AS_THE_KUBELET }, timeoutMs);
+function distinctProbes(container: Container): { probe: Probe; alike: Probe[] }[] {
+  const groups = new Map<string, { probe: Probe; alike: Probe[] }>();
+  for (const probe of runnableProbes(container)) {
+    const key = JSON.stringify([probe.httpGet, probe.tcpSocket]);
+    groups.set(key, { probe, alike: [...(groups.get(key)?.alike ?? []), probe] });
   }
-  const port = tcpSocket && portOf(container, tcpSocket.port);
-  if (port) return checkTcp(tcpSocket.host || LOOPBACK, port, timeoutMs);
-  const wanted = (httpGet ?? tcpSocket)?.port;
-  return refusal(reason, `a probe of container ${container.name} has a wrong host, or no such port as ${wanted}`);
+  return [...groups.values()];
 }
 
-function urlOf(
-  container: Container,
-  { scheme, host, port, path = "" }: NonNullable<Probe["httpGet"]>,
-): URL | undefined {
-  const name = host?.includes(":") ? `[${host}]` : host || LOOPBACK;
-  const origin = `${scheme === "HTTPS" ? "https" : "http"}://${name}:${portOf(container, port)}`;
+async function runProbe(container: Container, probe: Probe, settings: ProbeSettings): Promise<Failure | undefined> {
+  const { httpGet, tcpSocket } = probe;
+  const handler = httpGet ?? tcpSocket;
+  const reason = probe === container.readinessProbe ? "NotReady" : "Unhealthy";
+  return atFirstListener(await hostsOf(handler, settings), async (host) => {
+    const url = httpGet && urlOf(container, httpGet, host);
+    if (url) return checkHttp({ url, headers: headersOf(httpGet), reason }, settings.timeoutMs);
+    const port = tcpSocket && portOf(container, tcpSocket.port);
+    if (port) return checkTcp(host, port, settings.timeoutMs);
+    return refusal(
+      reason,
+      `a probe of container ${container.name} has a wrong host, or no such port as ${handler?.port}`,
+    );
+  });
+}
+
+async function hostsOf(handler: { host?: string } | undefined, settings: ProbeSettings): Promise<string[]> {
+  return handler?.host ? [handler.host] : settings.addresses();
+}
+
+/** A header that is given twice is sent twice, and an empty `Accept` or `User-Agent` takes the default away. */
+function headersOf({ httpHeaders = [] }: HttpGet): Record<string, string[]> {
+  const given = new Map<string, string[]>();
+  for (const { name, value } of httpHeaders) {
+    given.set(name.toLowerCase(), [...(given.get(name.toLowerCase()) ?? []), value ?? ""]);
+  }
+  const all = new Map([["user-agent", ["kube-probe/startup-monitor"]], ["accept", ["*/*"]], ...given]);
+  const sent = [...all].filter(
+    ([name, [first]]) => !CONNECTION_HEADERS.test(name) && (first || !/^(accept|user-agent|host)$/.test(name)),
+  );
+  return Object.fromEntries(sent.map(([name, values]) => [name, name === "host" ? values.slice(0, 1) : values]));
+}
+
+function urlOf(container: Container, { scheme, port, path = "" }: HttpGet, host: string): URL | undefined {
+  const origin = `${scheme === "HTTPS" ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${portOf(container, port)}`;
   const url = `${origin}/${path.replace(/^\//, "")}`;
   return URL.canParse(url) ? new URL(url) : undefined;
 }

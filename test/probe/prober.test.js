@@ -10,7 +10,7 @@ const podOf = (...containers) => ({
   spec: { containers },
 });
 const probe = (pod, question = QUESTION, options = {}) =>
-  prober({ name: "web", node: "node1", warn() {}, ...options })(pod, question);
+  prober({ name: "web", node: "node1", nodeIp: "127.0.0.1", warn() {}, ...options })(pod, question);
 
 test("runs every probe of every container, with named ports and headers", async ({ box }) => {
   const seen = [];

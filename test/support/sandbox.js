@@ -27,7 +27,7 @@ export class Sandbox {
       "--node-name=node1",
     ];
     // The machine that runs the tests may have a runtime and a kubelet of its own. A later flag wins over these.
-    const alone = ["--runtime-endpoint=none", "--host-root=none", "--kubelet-health-url=none"];
+    const alone = ["--runtime-endpoint=none", "--host-root=none", "--kubelet-health-url=none", "--node-ip=127.0.0.1"];
     this.watching = [`--pod-logs-dir=${this.path("logs")}`, "--min-ready-duration=500ms", ...alone];
   }
 

@@ -5,9 +5,9 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 
 /** A server on loopback that ends with the test. */
-export async function serve(box, handler, { port = 0, tls } = {}) {
+export async function serve(box, handler, { port = 0, host = "127.0.0.1", tls } = {}) {
   const server = tls ? https.createServer(tls, handler) : http.createServer(handler);
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(port, host), "listening");
   box.onEnd(() => server.close().closeAllConnections());
   return server.address().port;
 }
@@ -60,6 +60,7 @@ export async function fakeApi(box, routes = {}) {
       headers: request.headers,
       body: body && JSON.parse(body),
       client,
+      clientPort: request.socket.remotePort,
     };
     requests.push(seen);
     const [status, answer] = api.routes[seen.route]?.(seen) ?? [404, {}];
