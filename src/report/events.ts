@@ -3,27 +3,28 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { digestOf } from "../manifest/parse.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import { headline } from "../monitor/narrator.ts";
-import type { Status } from "../monitor/status.ts";
+import { type Status, timestamp } from "../monitor/status.ts";
+import type { Finding } from "../tracked/finding.ts";
 import type { Reporter } from "./reporter.ts";
 
 /** How long a verdict waits for its own mirror pod, before it goes to the one that is there. */
 const MIRROR_PATIENCE_MS = 20_000;
 
-/** An Event for each verdict, on the operand's mirror pod. */
+/** An Event for each verdict and finding, on the operand's mirror pod. */
 export function events(api: Api): Reporter {
   const firstTried = new WeakMap<Status, number>();
   return {
     name: "Events",
     wants: "each",
-    async deliver({ status, pod, podUid }) {
-      if (!pod || status.phase === "Trial" || status.phase === "FallingBack") return;
+    async deliver({ status, pod, podUid, finding }) {
+      if (!pod || (!finding && (status.phase === "Trial" || status.phase === "FallingBack"))) return;
       if (!firstTried.has(status)) firstTried.set(status, performance.now());
       const patient = performance.now() - (firstTried.get(status) ?? 0) < MIRROR_PATIENCE_MS;
       const mirror = { namespace: namespaceOf(pod), name: `${pod.metadata.name}-${status.node}` };
       const uid = podUid ?? (await mirroredUid(api, mirror, pod, patient && status.phase !== "Failed"));
       const { namespace } = mirror;
       // The name is the verdict's own, so a monitor that restarts adds no second Event.
-      const name = `${mirror.name.slice(0, 230)}.${digestOf([status.revision, status.phase, status.time]).slice(0, 16)}`;
+      const name = `${mirror.name.slice(0, 230)}.${digestOf([status.revision, status.phase, status.time, ...(finding ? [finding] : [])]).slice(0, 16)}`;
       try {
         await api.create(
           { apiVersion: "v1", resource: "events", namespace },
@@ -31,6 +32,7 @@ export function events(api: Api): Reporter {
             metadata: { name, namespace },
             involvedObject: { apiVersion: "v1", kind: "Pod", ...mirror, uid },
             ...eventOf(status),
+            ...(finding && findingEvent(finding)),
           },
         );
       } catch (error) {
@@ -52,6 +54,11 @@ function eventOf(status: Status): object {
     lastTimestamp: status.time,
     count: 1,
   };
+}
+
+function findingEvent({ reason, message }: Finding): object {
+  const time = timestamp(Date.now());
+  return { type: "Warning", reason, message, firstTimestamp: time, lastTimestamp: time };
 }
 
 /** `kubectl describe` finds a mirror pod's Events by its static pod's UID. */

@@ -1,15 +1,14 @@
 import { dirname } from "node:path";
 import { ensureFolder, writeAtomically } from "../fs/atomic.ts";
-import type { Transition } from "../monitor/ports.ts";
 import type { Phase } from "../monitor/trial.ts";
-import type { Reporter } from "./reporter.ts";
+import type { Report, Reporter } from "./reporter.ts";
 
 const HEARTBEAT_MS = 60_000;
 const PHASES: Phase[] = ["Trial", "Healthy", "FallingBack", "FellBack", "Failed"];
 
 type Sample = [value: number | undefined, labels?: Record<string, string>];
 
-const METRICS: { name: string; type: string; help: string; samples(transition: Transition): Sample[] }[] = [
+const METRICS: { name: string; type: string; help: string; samples(report: Report): Sample[] }[] = [
   {
     name: "phase",
     type: "gauge",
@@ -40,17 +39,38 @@ const METRICS: { name: string; type: string; help: string; samples(transition: T
     help: "From the start of the trial until its fallback answered.",
     samples: ({ status }) => [[status.secondsToRecover]],
   },
+  {
+    name: "tracked_files",
+    type: "gauge",
+    help: "How many files the pod is known to read.",
+    samples: ({ files }) => [[files?.files.length]],
+  },
+  {
+    name: "file_finding",
+    type: "gauge",
+    help: "1 while something about a tracked file needs attention.",
+    samples: ({ files }) => (files?.findings ?? []).map(({ path, reason }) => [1, { path, reason }]),
+  },
+  {
+    name: "certificate_expiry_timestamp_seconds",
+    type: "gauge",
+    help: "When a certificate in a tracked file expires.",
+    samples: ({ files }) =>
+      (files?.files ?? []).flatMap(({ path, certificates = [] }) =>
+        certificates.map(({ subject, expires }): Sample => [Date.parse(expires) / 1000, { path, subject }]),
+      ),
+  },
 ];
 
 /** A file for node_exporter's textfile collector, which must never find it half written. */
 export function metrics(path: string, resident: boolean): Reporter {
-  const latest = new Map<string, Transition>();
+  const latest = new Map<string, Report>();
   return {
     name: path,
     wants: "latest",
     repeatMs: () => (resident ? HEARTBEAT_MS : undefined),
-    async deliver(transition) {
-      latest.set(transition.status.name, transition);
+    async deliver(report) {
+      latest.set(report.status.name, report);
       const lines = METRICS.flatMap(({ name, type, help, samples }) => {
         const all = [...latest.values()].flatMap((each) =>
           samples(each).map(([value, labels]): Sample => [value, { target: each.status.name, ...labels }]),

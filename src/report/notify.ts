@@ -2,19 +2,19 @@ import { errorCode } from "../fs/files.ts";
 import { HttpError } from "../kube/api.ts";
 import { contentsOf } from "../kube/kubeconfig.ts";
 import { request, Timeout } from "../net/http.ts";
-import { type Reporter, Undeliverable } from "./reporter.ts";
+import { payloadOf, type Reporter, Undeliverable } from "./reporter.ts";
 
-/** POSTs each transition. The URL may hold a secret, so no error is passed on that could quote any part of it. */
+/** POSTs each transition and finding. The URL may hold a secret, so no error is passed on that could quote any part of it. */
 export function notify(source: { url: URL } | { file: string }): Reporter {
   return {
     name: "the notify URL",
     wants: "each",
-    async deliver({ status }) {
+    async deliver(report) {
       const url = "url" in source ? source.url : urlIn(source);
       const response = await request(url, {
         method: "POST",
         headers: { "content-type": "application/json" },
-        body: JSON.stringify(status),
+        body: payloadOf(report),
         timeoutMs: 4000,
         maxBytes: 1024,
       }).catch((error: unknown) => {

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpError } from "../kube/api.ts";
-import type { Log, Transition } from "../monitor/ports.ts";
+import type { Log } from "../monitor/ports.ts";
 import { messageOf } from "../text.ts";
-import { type Reporter, Undeliverable } from "./reporter.ts";
+import { type Report, type Reporter, Undeliverable } from "./reporter.ts";
 
 /** With a request's 4 s limit, attempts are at most 5 s apart. */
 const RETRY_MS = 1000;
 const MAX_QUEUED = 100;
 
-/** Carries one target's transitions to one reporter, in the background, so that no report can hold up a fallback. */
+/** Carries one target's reports to one reporter, in the background, so that no report can hold up a fallback. */
 export class Outbox {
-  #queue: Transition[] = [];
+  #queue: Report[] = [];
   #draining = false;
   #repeat?: NodeJS.Timeout;
   #lastProblem?: string;
 
   constructor(
-    private readonly reporter: Reporter,
+    readonly reporter: Reporter,
     private readonly log: Log,
   ) {}
 
@@ -24,9 +24,9 @@ export class Outbox {
     return this.#queue.length === 0;
   }
 
-  post(transition: Transition): void {
+  post(report: Report): void {
     clearTimeout(this.#repeat);
-    this.#queue = this.reporter.wants === "latest" ? [transition] : [...this.#queue, transition].slice(-MAX_QUEUED);
+    this.#queue = this.reporter.wants === "latest" ? [report] : [...this.#queue, report].slice(-MAX_QUEUED);
     if (!this.#draining) void this.#drain();
   }
 
@@ -44,20 +44,23 @@ export class Outbox {
     this.#draining = false;
   }
 
-  #settle(transition: Transition): void {
-    if (this.#queue[0] !== transition) return;
+  #settle(report: Report): void {
+    if (this.#queue[0] !== report) return;
     this.#queue.shift();
-    const repeatMs = this.reporter.repeatMs?.(transition);
-    if (repeatMs && this.isEmpty) this.#repeat = setTimeout(() => this.post(transition), repeatMs).unref();
+    const repeatMs = this.reporter.repeatMs?.(report);
+    if (repeatMs && this.isEmpty) this.#repeat = setTimeout(() => this.post(report), repeatMs).unref();
   }
 
-  /** Returns whether the transition is done with, delivered or not. */
-  async #attempt(transition: Transition): Promise<boolean> {
-    const { name, phase } = transition.status;
+  /** Returns whether the report is done with, delivered or not. */
+  async #attempt(report: Report): Promise<boolean> {
+    const { name, phase } = report.status;
     const fields = { reporter: this.reporter.name, name };
     try {
-      await this.reporter.deliver(transition);
-      this.log[this.#lastProblem ? "info" : "debug"](fields, `reported ${phase} to ${this.reporter.name}`);
+      await this.reporter.deliver(report);
+      this.log[this.#lastProblem ? "info" : "debug"](
+        fields,
+        `reported ${report.finding?.reason ?? phase} to ${this.reporter.name}`,
+      );
       this.#lastProblem = undefined;
       return true;
     } catch (error) {

@@ -1,8 +1,10 @@
 import { Api, type Ref } from "../kube/api.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
 import type { Log, Transition } from "../monitor/ports.ts";
+import type { FileStatus } from "../tracked/file-status.ts";
+import type { Finding } from "../tracked/finding.ts";
 import { Outbox } from "./outbox.ts";
-import type { ObjectName, Reporter } from "./reporter.ts";
+import type { ObjectName, Report, Reporter } from "./reporter.ts";
 
 export interface ReportSettings {
   credentials?: CredentialSource;
@@ -17,6 +19,7 @@ export interface ReportSettings {
 /** Fans transitions out to the reporters that were asked for, and loads no other. */
 export class Reports {
   readonly #outboxes = new Map<string, Outbox[]>();
+  readonly #latest = new Map<string, Report>();
 
   constructor(
     private readonly reporters: Reporter[],
@@ -49,7 +52,22 @@ export class Reports {
     const { name } = transition.status;
     const outboxes = this.#outboxes.get(name) ?? this.reporters.map((reporter) => new Outbox(reporter, this.log));
     this.#outboxes.set(name, outboxes);
-    for (const outbox of outboxes) outbox.post(transition);
+    const report = { ...transition, files: this.#latest.get(name)?.files };
+    this.#latest.set(name, report);
+    for (const outbox of outboxes) outbox.post(report);
+  }
+
+  /** Returns false, having done nothing, for a target that has no status to go with it yet. */
+  announceFiles(name: string, files: FileStatus, news: Finding[]): boolean {
+    const latest = this.#latest.get(name);
+    if (!latest) return false;
+    const report = { ...latest, files };
+    this.#latest.set(name, report);
+    for (const outbox of this.#outboxes.get(name) ?? []) {
+      const reports = outbox.reporter.wants === "each" ? news.map((finding) => ({ ...report, finding })) : [report];
+      for (const each of reports) outbox.post(each);
+    }
+    return true;
   }
 
   close(): void {

@@ -1,7 +1,11 @@
-import { isNodePath } from "../fs/node-paths.ts";
+import { accessSync, constants } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { errorCode } from "../fs/files.ts";
+import type { HostFiles } from "../fs/host-files.ts";
+import { isNodePath, mountPoints } from "../fs/node-paths.ts";
 import { isWithin } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { createReader, type Reading, realPathOf } from "./read.ts";
+import { createReader, type Reading } from "./read.ts";
 import { followField, mountRoots, mountsOf, type Reference, referencesOf } from "./references.ts";
 import { isSecretByName } from "./secrets.ts";
 
@@ -9,6 +13,8 @@ export const MAX_FILES = 64;
 
 export interface TrackingSettings {
   manifestsFolder: string;
+  /** For reading what guard's pod has not mounted at its own path. */
+  host?: HostFiles;
   /** Host files to track for each pod that mounts them. */
   track?: string[];
   /** Host files and folders. */
@@ -59,7 +65,23 @@ export class Inventory {
   read(path: string): Reading {
     const reading = this.#isVisible(path) ? this.#read(path) : undefined;
     if (reading && this.#isVisible(reading.realPath)) return reading;
-    return unreadable(path, "it is not mounted in guard's pod");
+    const { host } = this.settings;
+    const located = host?.locate(path);
+    if (!host?.root || !located) return unreadable(path, "it is not mounted in guard's pod");
+    const throughRoot = this.#read(located);
+    return { ...throughRoot, realPath: join("/", relative(host.root, throughRoot.realPath)) };
+  }
+
+  /** Why guard could not rename a file over this one. */
+  whyUnwritable(realPath: string): string | undefined {
+    const folder = dirname(realPath);
+    if (!this.#isVisible(folder) || mountPoints().includes(realPath)) return `guard's pod does not mount ${folder}`;
+    try {
+      accessSync(folder, constants.W_OK);
+      return undefined;
+    } catch (error) {
+      return `guard cannot write to ${folder} (${errorCode(error)})`;
+    }
   }
 
   isIgnored(path: string): boolean {
@@ -81,7 +103,9 @@ export class Inventory {
     const reading = this.read(path);
     if (reading.kind !== "file" || reading.realPath === path) return reading;
     // The container follows a link in its own file system, where only its mounts lead back to the host.
-    const reachable = mountRoots(pod, container).some((root) => isWithin(reading.realPath, realPathOf(root.path)));
+    const reachable = mountRoots(pod, container).some((root) =>
+      isWithin(reading.realPath, this.read(root.path).realPath),
+    );
     return reachable ? reading : unreadable(path, "it is a link that leads out of the pod's mounts");
   }
 

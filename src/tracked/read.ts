@@ -23,7 +23,13 @@ export interface Summary extends KeyMaterial {
 
 /** A file as it is now. `changedAt` is its ctime, its link's, or for a missing file its folder's. */
 export type Reading = { realPath: string; changedAt: number } & (
-  | ({ kind: "file"; mode: number; uid: number; gid: number } & Summary)
+  | ({
+      kind: "file" /** Where this process reads it. */;
+      source: string;
+      mode: number;
+      uid: number;
+      gid: number;
+    } & Summary)
   | { kind: "missing" }
   | { kind: "special" }
   | { kind: "unreadable"; why: string }
@@ -50,7 +56,7 @@ export function createReader(): Reader {
           : { kind: "unreadable", why: "it is larger than 1 MiB", ...place };
       }
       const { mode, uid, gid } = stats;
-      return { kind: "file", ...place, mode: mode & 0o7777, uid, gid, ...summarize(realPath, stats) };
+      return { kind: "file", ...place, source: realPath, mode: mode & 0o7777, uid, gid, ...summarize(realPath, stats) };
     } catch (error) {
       return { kind: "unreadable", why: `reading it fails with ${errorCode(error)}`, realPath: path, changedAt: 0 };
     }

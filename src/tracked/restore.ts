@@ -9,10 +9,7 @@
  * last. Its new pod mounts everything afresh, and so sees the rename even of a file that is mounted on its own.
  */
 import * as fs from "node:fs";
-import { dirname } from "node:path";
 import { hiddenSibling, writeAtomically } from "../fs/atomic.ts";
-import { errorCode } from "../fs/files.ts";
-import { mountPoints } from "../fs/node-paths.ts";
 import { messageOf } from "../text.ts";
 import type { Inventory, TrackedFile } from "./inventory.ts";
 import { type CopiedEntry, contentsId, differs, type Entry, readCopy, record, type Snapshot } from "./snapshot.ts";
@@ -34,7 +31,10 @@ export function differencesFrom(good: Snapshot, files: TrackedFile[], inventory:
     .filter(({ path }) => !inventory.isIgnored(path))
     .flatMap((entry) => {
       const file = files.find(({ path }) => path === entry.path) ?? inventory.fileAt(entry.path);
-      return differs(entry, file.reading) ? [{ file, entry, obstacle: obstacleTo(good, entry, file, veto) }] : [];
+      if (!differs(entry, file.reading)) return [];
+      return [
+        { file, entry, obstacle: obstacleTo(good, entry, file, veto) ?? inventory.whyUnwritable(entry.realPath) },
+      ];
     });
 }
 
@@ -54,17 +54,6 @@ export function restore(differences: Difference[], good: Snapshot, rejected: Sna
   return problems;
 }
 
-/** Why guard could not rename a file over this one. */
-export function whyUnwritable(realPath: string): string | undefined {
-  if (mountPoints().includes(realPath)) return "guard has it mounted on its own, and needs its folder";
-  try {
-    fs.accessSync(dirname(realPath), fs.constants.W_OK);
-    return undefined;
-  } catch (error) {
-    return `guard cannot write to ${dirname(realPath)} (${errorCode(error)})`;
-  }
-}
-
 function obstacleTo(good: Snapshot, entry: Entry, { reading, secret }: TrackedFile, veto: Veto): string | undefined {
   if (secret || entry.kind === "secret") return "secrets are never restored";
   if (entry.kind === "missing") return "it did not exist before";
@@ -72,7 +61,7 @@ function obstacleTo(good: Snapshot, entry: Entry, { reading, secret }: TrackedFi
   if (reading.kind === "special") return "it is no longer a regular file";
   if (reading.realPath !== entry.realPath) return `it now leads to ${reading.realPath}`;
   if (!readCopy(good.folder, entry)) return "its copy is missing or damaged";
-  return veto(entry) ?? whyUnwritable(entry.realPath);
+  return veto(entry);
 }
 
 function replace(file: TrackedFile, entry: CopiedEntry, bytes: Buffer | undefined, inventory: Inventory): void {

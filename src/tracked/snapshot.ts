@@ -91,7 +91,7 @@ function entryOf(folder: string, { path, reading, secret }: TrackedFile): Entry 
   const { digest, mode, uid, gid } = reading;
   if (secret) return { kind: "secret", path, realPath, digest };
   // Only the contents that were searched for secrets may be copied.
-  const bytes = readRange(realPath, 0, MAX_FILE_BYTES);
+  const bytes = readRange(reading.source, 0, MAX_FILE_BYTES);
   if (digestOfBytes(bytes) !== digest) throw new Error(`${path} is being written`);
   const copy = copyPath(folder, { path, digest });
   ensureFolder(dirname(copy));
