@@ -65,7 +65,7 @@ function splice(given: string, { path, value }: Edit): string {
 }
 
 function isInline(node: ParsedNode | null): node is ParsedNode {
-  return isScalar(node) && node.value !== null && !node.type?.startsWith("BLOCK");
+  return isScalar(node) && node.range[1] > node.range[0] && !node.type?.startsWith("BLOCK");
 }
 
 /** Every value is double-quoted, as JSON quotes it, or a revision number would be read as a number. */

@@ -1,111 +1,121 @@
 /**
- * Where Kubernetes' go-yaml and our parser disagree. To refuse what the kubelet runs would roll back a healthy
- * revision, and to accept what it refuses would let a pod stop unnoticed.
+ * Where the syntax of Kubernetes' go-yaml and of our parser differ. To refuse what the kubelet runs would roll back a
+ * healthy revision, and to accept what it refuses would let a pod stop unnoticed.
  */
-import {
-  type Document,
-  isCollection,
-  isScalar,
-  parseAllDocuments,
-  type ScalarTag,
-  type Tags,
-  visit,
-  type YAMLError,
-} from "yaml";
-
-/** How much text may be parsed again in mending one file's indentation. */
-const REPARSE_BUDGET = 1_000_000;
-
-/** The library's own floats would take an argument such as `.` or `e5` for a number. */
-const FLOAT: ScalarTag = {
-  tag: "tag:yaml.org,2002:float",
-  default: true,
-  test: /^[-+]?(\.\d+|\d[\d_]*(\.\d*)?)([eE][-+]?\d+)?$/,
-  resolve: (text) => Number(text.replaceAll("_", "")),
-};
-
-/** `0640` is octal and `yes` is true, but dates and `1:30` stay text. */
-function goYamlTags(tags: Tags): Tags {
-  const differs = (tag: Tags[number]): boolean =>
-    typeof tag === "object" && (tag.format === "TIME" || /:(float|timestamp)$/.test(tag.tag));
-  return [...tags.filter((tag) => !differs(tag)), FLOAT];
-}
+import { type Document, isCollection, isNode, isScalar, parseAllDocuments, visit, type YAMLError } from "yaml";
+import { countTokens, MAX_BYTES, MAX_TOKENS, TooLargeError } from "./limits.ts";
 
 export interface Parsed {
   /** The text that the document's positions refer to. It has the same lines as the one given. */
   text: string;
+  /** Every scalar in it is text. `goValueOf` gives them their types. */
   document?: Document.Parsed;
   error?: Pick<YAMLError, "message" | "pos" | "code">;
 }
 
-/** Kubernetes reads a file's first document, and lets the last of two equal keys win. */
+/** An edit reads the same text several times in a row. */
+let last: { given: string; parsed: Parsed } | undefined;
+
+/** Kubernetes reads only a file's first document. */
 export function parseAsGo(given: string): Parsed {
-  const first = parseOnce(given.replace(/\r(?!\n)/g, "\n"));
+  if (last?.given !== given) last = { given, parsed: withGoErrors(parseLoosely(given.replace(/\r(?!\n)/g, "\n"))) };
+  return last.parsed;
+}
+
+/** Inside brackets or quotes go-yaml ignores indentation, so to add some there changes nothing. */
+function parseLoosely(text: string): Parsed {
+  const first = parseOnce(text);
   let parsed = first;
-  for (let budget = REPARSE_BUDGET; parsed.error && budget > 0; budget -= parsed.text.length) {
-    const mended = withContinuationIndented(parsed.text, parsed.error);
-    if (mended === undefined) break;
-    parsed = parseOnce(mended);
+  for (let tokens = 0, bytes = 0; parsed.error; ) {
+    const indented = withContinuationIndented(parsed.text, parsed.error);
+    if (indented === undefined) return first;
+    tokens += countTokens(indented, 2 * MAX_TOKENS);
+    bytes += indented.length;
+    if (tokens > 2 * MAX_TOKENS || bytes > MAX_BYTES) {
+      throw new TooLargeError("the file has many brackets or quotes whose later lines are not indented");
+    }
+    parsed = parseOnce(indented);
   }
-  if (parsed.error) return first;
-  const alias = parsed.document && unknownAlias(parsed.document);
-  if (alias !== undefined) {
-    return failed(parsed, alias, "an alias with no anchor; a value that begins with * needs quotes");
-  }
-  const tab = parsed.document && misplacedTab(parsed.text, parsed.document);
-  return tab === undefined ? parsed : failed(parsed, tab, "Tabs are not allowed as indentation");
-}
-
-function failed(parsed: Parsed, offset: number, message: string): Parsed {
-  return { ...parsed, error: { message, pos: [offset, offset], code: "UNEXPECTED_TOKEN" } };
-}
-
-/** The library would name the alias, which may be a password that begins with a star. */
-function unknownAlias(document: Document.Parsed): number | undefined {
-  const anchors = new Set<string | undefined>();
-  let offset: number | undefined;
-  visit(document, {
-    Value: (_key, node) => void anchors.add(node.anchor),
-    Alias(_key, node) {
-      if (!anchors.has(node.source)) offset ??= node.range?.[0];
-    },
-  });
-  return offset;
+  return parsed;
 }
 
 function parseOnce(text: string): Parsed {
-  const options = { version: "1.1", customTags: goYamlTags, uniqueKeys: false, prettyErrors: false } as const;
-  const [document] = parseAllDocuments(text, { ...options, logLevel: "silent" });
+  const options = { version: "1.1", schema: "failsafe", merge: false, resolveKnownTags: false } as const;
+  const [document] = parseAllDocuments(text, {
+    ...options,
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: "silent",
+  });
   const tolerated = /^(Comments must be separated|Invalid escape sequence \\'$)/;
   return { text, document, error: document?.errors.find(({ message }) => !tolerated.test(message)) };
 }
 
-/** Inside brackets or quotes go-yaml ignores indentation, so to add some changes nothing. */
+/** Indents the lines from the one that was refused to the first that could close its bracket or quote. */
 function withContinuationIndented(
   text: string,
   { message, pos: [offset] }: NonNullable<Parsed["error"]>,
 ): string | undefined {
   const closer = message.match(/^(?:Flow .* sufficiently indented and end with a |Missing closing )(.)/)?.[1];
-  if (!closer || !text.includes(closer, offset)) return undefined;
-  const rest = text.slice(offset).search(/\S/);
-  const line = text.lastIndexOf("\n", offset + rest) + 1;
-  const isLineStart = text.slice(line, offset + rest).trim() === "";
-  return rest >= 0 && isLineStart ? `${text.slice(0, line)}    ${text.slice(line)}` : undefined;
+  const end = closer ? text.indexOf(closer, offset) : -1;
+  if (end < 0) return undefined;
+  const word = offset + text.slice(offset).search(/\S/);
+  const start = text.lastIndexOf("\n", word) + 1;
+  if (text.slice(start, word).trim() !== "") return undefined;
+  return text.slice(0, start) + text.slice(start, end).replace(/^/gm, " ".repeat(16)) + text.slice(end);
+}
+
+type Finding = [offset: number, message: string];
+
+function withGoErrors(parsed: Parsed): Parsed {
+  const { text, document, error } = parsed;
+  if (error || !document) return parsed;
+  const found = refusedDirective(text, document) ?? refusedNode(text, document) ?? misplacedTab(text, document);
+  if (!found) return parsed;
+  const [offset, message] = found;
+  return { ...parsed, error: { message, pos: [offset, offset], code: "UNEXPECTED_TOKEN" } };
+}
+
+function refusedDirective(text: string, document: Document.Parsed): Finding | undefined {
+  const directive = text.slice(0, document.range[0]).match(/^%(?!TAG[ \t]|YAML[ \t]+1\.1\s)(YAML)?/m);
+  if (!directive) return undefined;
+  const what = directive[1] ? "the kubelet reads only YAML 1.1" : "a directive that the kubelet does not know";
+  return [directive.index ?? 0, `${what}; remove this line`];
+}
+
+function refusedNode(text: string, document: Document.Parsed): Finding | undefined {
+  let found: Finding | undefined;
+  visit(document, (_key, node, ancestors) => {
+    if (!isNode(node) || !node.range) return undefined;
+    const [start, end] = node.range;
+    if (/[^\w-]/.test(node.anchor ?? "")) found = [start, "an anchor's name may have only letters, digits, _ and -"];
+    if (isScalar(node) && node.type === "QUOTE_DOUBLE") {
+      const escapes = text.slice(start, end).replaceAll("\\\\", "");
+      if (/\\(\/|(u|U0000)[dD][89a-fA-F])/.test(escapes)) found = [start, "an escape that the kubelet does not know"];
+    }
+    if (isScalar(node) && node.type === "PLAIN" && node.source?.includes("?")) {
+      const isInBrackets = ancestors.some((ancestor) => isCollection(ancestor) && ancestor.flow);
+      if (isInBrackets) found = [start, "a value with a ? needs quotes inside brackets"];
+    }
+    return found && visit.BREAK;
+  });
+  return found;
 }
 
 /** go-yaml also refuses a tab after a dash, and one that indents a comment or an empty line. */
-function misplacedTab(text: string, document: Document.Parsed): number | undefined {
+function misplacedTab(text: string, document: Document.Parsed): Finding | undefined {
   if (!text.includes("\t")) return undefined;
-  const exempt: [number, number][] = [];
+  const exempt = new Uint8Array(text.length);
   visit(document, (_key, node) => {
     const isFreeForm = (isCollection(node) && node.flow) || (isScalar(node) && node.type !== "PLAIN");
-    if (isFreeForm && node.range) exempt.push([node.range[0], node.range[1]]);
+    if (isFreeForm && node.range) exempt.fill(1, node.range[0] + 1, node.range[1]);
+    return isFreeForm ? visit.SKIP : undefined;
   });
   let indent = 0;
-  for (const { 0: line, index } of text.slice(0, document.range[2]).matchAll(/^.*$/gm)) {
+  for (const { 0: line, index } of text.slice(0, document.range[2]).matchAll(/(?<![^\n])[^\n]+/g)) {
     const spaces = line.search(/[^ ]|$/);
     const suspect = (line[spaces] === "\t" && spaces <= indent) || /^ *(- +)*- *\t/.test(line);
-    if (suspect && !exempt.some(([start, end]) => start < index && index < end)) return index;
+    if (suspect && !exempt[index]) return [index, "Tabs are not allowed as indentation"];
     if (/^\s*[^\s#]/.test(line)) indent = spaces;
   }
   return undefined;

@@ -2,9 +2,10 @@ import { createHash } from "node:crypto";
 import * as z from "zod/mini";
 import { messageOf } from "../text.ts";
 import { isOurs } from "./annotations.ts";
+import { checkSize, TooLargeError } from "./limits.ts";
 import type { Pod } from "./pod.ts";
 import { checked } from "./shape.ts";
-import { readYaml, withoutNulls } from "./yaml.ts";
+import { decode, readYaml, withoutNulls } from "./yaml.ts";
 
 /** The kubelet refuses a manifest of this size or more. */
 export const MAX_MANIFEST_BYTES = 10 * 1024 * 1024;
@@ -74,11 +75,24 @@ const podSchema: z.ZodMiniType<Pod> = z.looseObject({
 export function parseManifest(bytes: Buffer): Manifest | InvalidManifest {
   try {
     if (bytes.length >= MAX_MANIFEST_BYTES) throw new Error("the file has 10 MiB or more, which the kubelet refuses");
-    const pod = checked(podSchema, withoutNulls(readYaml(bytes)));
+    checkSize(bytes.length, decode(bytes));
+    const pod = checked(podSchema, withTypeMeta(withoutNulls(readYaml(bytes))));
     return { kind: "valid", bytes, pod, digest: digestOf(withoutOurAnnotations(pod)) };
   } catch (error) {
-    return { kind: "invalid", bytes, problem: messageOf(error) };
+    return {
+      kind: "invalid",
+      bytes,
+      problem: messageOf(error),
+      ...(error instanceof TooLargeError && { tooLarge: true }),
+    };
   }
+}
+
+/** These two are the only fields whose names Kubernetes reads in any letter case. */
+function withTypeMeta(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  const spelled = (key: string): string => key.replace(/^apiVersion$/i, "apiVersion").replace(/^kind$/i, "kind");
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [spelled(key), child]));
 }
 
 export function digestOf(value: unknown): string {

@@ -71,7 +71,7 @@ export function revisionLabel(pod: Pick<Pod, "metadata">): number | undefined {
   return /^\d{1,15}$/.test(label) ? Number(label) : undefined;
 }
 
-export function allContainers(pod: Pod): Container[] {
+export function allContainers(pod: Pick<Pod, "spec">): Container[] {
   return [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
 }
 

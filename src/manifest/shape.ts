@@ -11,10 +11,11 @@ export function checked<T>(schema: z.ZodMiniType<T>, value: unknown): T {
 
 function complaintOf(issue: z.core.$ZodIssue): string {
   if (issue.input === undefined) return "is missing";
-  return issue.code === "invalid_type" ? `must be ${EXPECTED[issue.expected] ?? issue.expected}` : issue.message;
+  if (issue.code !== "invalid_type") return issue.message;
+  return `must be ${EXPECTED[issue.expected as keyof typeof EXPECTED] ?? issue.expected}`;
 }
 
-const EXPECTED: Record<string, string> = {
+export const EXPECTED = {
   string: "text (put quotes around a number, yes or no, or a value with a colon)",
   number: "a number",
   boolean: "true or false",

@@ -1,12 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf } from "../text.ts";
+import { goValueOf, MAX_DEPTH, TOO_DEEP, YamlError } from "./go-values.ts";
 import { parseAsGo } from "./go-yaml.ts";
 
-const MAX_DEPTH = 100;
-const TOO_DEEP = `nested deeper than ${MAX_DEPTH} levels`;
-const RUN_OF_OPENINGS = new RegExp(`^[^#\\n"']{0,200}?([[{]\\s*|[-?] +){${MAX_DEPTH + 1}}`, "m");
-const MAX_ALIAS_EXPANSIONS = 10_000;
 const FORBIDDEN_CHARACTER = /(?![\t\n\r\x85])[\p{Cc}\uFFFE\uFFFF]/u;
 
 export function decode(bytes: Buffer): string {
@@ -40,13 +37,19 @@ function fromJson(text: string): unknown {
 function fromYaml(text: string): unknown {
   const forbidden = text.search(FORBIDDEN_CHARACTER);
   if (forbidden >= 0) throw problemAt(text, forbidden, "a control character, which YAML does not allow");
-  // The parser would take seconds and gigabytes to find this out.
-  if (RUN_OF_OPENINGS.test(text)) throw new Error(TOO_DEEP);
   const { text: parsed, document, error } = parseAsGo(text);
   if (error?.code === "RESOURCE_EXHAUSTION") throw new Error(TOO_DEEP);
   if (error)
-    throw problemAt(parsed, error.pos[0], slipIn(parsed.slice(...error.pos)) ?? error.message.replace(/: .*/s, ""));
-  return document?.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
+    throw problemAt(
+      parsed,
+      error.pos[0],
+      slipIn(parsed.slice(...error.pos)) ?? error.message.replace(/(?<=\S): .*/s, ""),
+    );
+  try {
+    return goValueOf(document?.contents ?? null);
+  } catch (problem) {
+    throw problem instanceof YamlError ? problemAt(parsed, problem.offset, problem.message) : problem;
+  }
 }
 
 /** What pasting leaves behind, for which the parser has only "Implicit keys need to be on a single line". */

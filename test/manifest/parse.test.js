@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { fallbackManifest } from "../../src/manifest/fallback.ts";
 import { parseManifest } from "../../src/manifest/parse.ts";
-import { validate } from "../../src/manifest/validate.ts";
 import { SAVED_AS, TRICKY } from "../support/dialects.js";
 
 const CLEAN = TRICKY.replace("NAME", "web");
@@ -63,9 +63,9 @@ describe("parseManifest", () => {
     ],
     ["10 MiB", CLEAN.padEnd(10 * 2 ** 20), "10 MiB"],
     ["an alias bomb", bomb, "alias"],
-    ["deep flow nesting", `a: ${"[".repeat(100_000)}`, "deeper than 100"],
-    ["deep JSON nesting", `${'{"a":'.repeat(5000)}1${"}".repeat(5000)}`, "deeper than 100"],
-    ["deep block nesting", `${"- ".repeat(100_000)}a`, "deeper than 100"],
+    ["deep flow nesting", `a: ${"[".repeat(1000)}`, "deeper than 100"],
+    ["deep JSON nesting", `${'{"a":'.repeat(1000)}1${"}".repeat(1000)}`, "deeper than 100"],
+    ["deep block nesting", `${"- ".repeat(1000)}a`, "deeper than 100"],
     ["an alias to itself", "a: &a [*a]", "deeper than 100"],
   ])("names %s, and quotes nothing", ([, contents, words]) => {
     expect(read(contents).problem).toContain(words);
@@ -74,27 +74,44 @@ describe("parseManifest", () => {
 });
 
 test.for([
-  ["value: 1:30", "value: 90", "spec.containers[0].env[3].value must be text"],
-  ['revision: "1"', "revision: 1", "metadata.labels.revision must be text"],
-  [
-    "value: 1:30",
-    "valueFrom: { secretKeyRef: { name: a } }",
-    "spec.containers[0].env[3].valueFrom.secretKeyRef refers",
-  ],
-  ["  - name: facts", "  - { name: a, configMap: { name: a } }\n  - name: facts", "spec.volumes[0].configMap refers"],
-  ["  - name: facts", "  - { name: a, persistentVolumeClaim: {} }\n  - name: facts", "persistentVolumeClaim refers"],
-  ["name: second", "name: second\n    resources: { limits: { memory: 512MB } }", "limits.memory must be a quantity"],
-  ["name: second", "name: second\n    resources: { limits: { cpu: 1.2.3 } }", "limits.cpu must be a quantity"],
-  ["name: second", 'name: second\n    resources: { requests: { cpu: " " } }', "requests.cpu must be a quantity"],
-  ["name: second", "name: second\n    livenessProbe: { periodSeconds: 10s }", "periodSeconds must be a number"],
-  ["name: second", "name: main", "two containers named main"],
-  ["name: web ", "name: ../web ", "metadata.name must be"],
-])("the kubelet would refuse %s as %s", ([from, to, words]) => {
-  expect(validate(read(CLEAN).pod)).toBeUndefined();
-  expect(validate(read(CLEAN.replace(from, to)).pod, "v1.34.3")).toContain(words);
+  ["0o36", 30],
+  ["036", 30],
+  ["-0x1E", -30],
+  ["0b1_1", 3],
+  ["08", 8],
+  ["3e1", 30],
+  ["12e4567", "12e4567"],
+  ["!!str 1", "1"],
+  ["!!binary aGk=", "hi"],
+  ["{ a: 1, <<: [{ a: 2, b: 2 }, { b: 3, c: 3 }], c: 4 }", { a: 2, b: 2, c: 4 }],
+  ["[&a 1, &b [*a], &a 2, *b, *a]", [1, [1], 2, [1], 2]],
+])("reads %s as go-yaml does", ([text, value]) => {
+  expect(read(`${CLEAN}other: ${text}`).pod.other).toEqual(value);
 });
 
-test.for([1, 0.5, "100m", "1.5Gi", "+2k", "1e3", "12E-1", "1."])("the kubelet takes the quantity %s", (cpu) => {
-  const containers = [{ name: "web", image: "web", resources: { requests: { cpu } } }];
-  expect(validate({ metadata: { name: "web" }, spec: { containers } })).toBeUndefined();
+describe("the limits", () => {
+  const withList = (items) => `${CLEAN}list:\n${"- a\n".repeat(items)}`;
+
+  test.for([
+    ["a list of 9 MiB", withList(2_300_000), "512 KiB"],
+    ["a long list of short items", withList(10_000), "15000 YAML tokens"],
+    ["JSON", JSON.stringify({ list: Array(20_000).fill(1) }), "15000 YAML tokens"],
+    ["one value of many lines", `a: |\n${" b\n".repeat(30_000)}`, "15000 YAML tokens"],
+    ["aliases of a long value", `a: &a ${"b".repeat(100_000)}\nc: [${Array(9).fill("*a")}]`, "aliases"],
+    ["many loose brackets", `a:\n${"  - [\nb]\n".repeat(1000)}`, "not indented"],
+  ])("%s is too large, which is no verdict on it", ([, contents, words]) => {
+    expect(read(contents)).toMatchObject({ kind: "invalid", tooLarge: true, problem: expect.stringContaining(words) });
+  });
+
+  test("what the kubelet refuses too is plainly invalid", () => {
+    for (const contents of [CLEAN.padEnd(10 * 2 ** 20), CLEAN.replace("name: main", 'name: "main')]) {
+      expect(Object.keys(read(contents))).toEqual(["kind", "bytes", "problem"]);
+    }
+  });
+
+  test("the fallback to a manifest of the largest size can be read", () => {
+    const largest = read(`${CLEAN}#`.padEnd(512 * 1024, "a"));
+    const fallback = fallbackManifest(largest, 2, { reason: "CrashLooping", message: "a".repeat(4096) });
+    expect(read(fallback)).toMatchObject({ kind: "valid", digest: largest.digest });
+  });
 });

@@ -1,7 +1,9 @@
+import { renameSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { fallbackManifest } from "../../src/manifest/fallback.ts";
 import { parseManifest } from "../../src/manifest/parse.ts";
 import { ANNOTATED_AS, annotatedAs, SAVED_AS, TRICKY } from "../support/dialects.js";
+import { ACCEPTED, API_REFERENCES, REFUSED } from "../support/validity.js";
 import { startControlPlane } from "./support/control-plane.js";
 import { MANIFESTS, NODE, RealNode } from "./support/real-node.js";
 
@@ -37,4 +39,24 @@ test.for(DIALECTS)("the kubelet reads a fallback as it does its original: %s", a
   expect(fallback.spec).toEqual(original.spec);
   expect(fallback.metadata.labels).toEqual(original.metadata.labels);
   expect(fallback.metadata.annotations["startup-monitor.static-pods.openshift.io/fallback-message"]).toBe(MESSAGE);
+});
+
+test("the kubelet accepts and refuses the manifests that validation is tested on", async () => {
+  const cases = [
+    ...ACCEPTED.map((text) => ({ text, verdict: "accepted" })),
+    ...[...REFUSED, ...API_REFERENCES].map(([text]) => ({ text, verdict: "refused" })),
+  ];
+  for (const [index, { text }] of cases.entries()) {
+    // The kubelet must never see a file that is still empty.
+    node.write(`${MANIFESTS}/.case`, text.replace("NAME", `case-${index}`));
+    renameSync(node.path(`${MANIFESTS}/.case`), node.path(`${MANIFESTS}/case-${index}.yaml`));
+  }
+  const observed = await node.until("a verdict on each", () => {
+    const log = node.read("/var/log/kubelet.log");
+    const verdictOn = (index) =>
+      (log.includes(`"default/case-${index}-`) && "accepted") || (log.includes(`/case-${index}.yaml`) && "refused");
+    const all = cases.map(({ text }, index) => ({ text, verdict: verdictOn(index) }));
+    return all.every(({ verdict }) => verdict) && all;
+  });
+  expect(observed).toEqual(cases);
 });

@@ -55,6 +55,9 @@ export const SAVED_AS = {
   "blank-lines": (text) => `\n\n${text}\n  \n`,
   "old-mac": (text) => text.replaceAll("\n", "\r"),
   "loose-brackets": (text) => text.replace(/items: \[(.*)\]/, "items: [\n      $1\n]").replace("tier: ", "\ntier: "),
+  "yaml-directive": (text) => text.replace("# a comment", "%YAML 1.1\n---"),
+  "go-numbers": (text) => text.replace("0640", "0o640").replace("0x2", "2.0"),
+  "late-merge": (text) => text.replace("- <<: *first", "- image: overridden\n    <<: *first"),
   indented: (text) => text.replace(/^(?=.)/gm, "  "),
 };
 
