@@ -4,15 +4,19 @@ import { diffOf } from "../admin/diff.ts";
 import { readInput } from "../fs/input.ts";
 import { layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
-import { carryOut } from "../install/carry-out.ts";
-import type { Order } from "../install/numbering.ts";
+import { refuseConflicts } from "../install/conflicts.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
+import { withPlaceholdersFilled } from "../install/placeholders.ts";
 import { type Plan, planInstall } from "../install/plan.ts";
-import { renderPod, substituted } from "../install/render.ts";
+import { renderPod } from "../install/render.ts";
+import type { InstallRequest } from "../install/request.ts";
 import { readTree } from "../install/supporting-files.ts";
+import { writeInstall } from "../install/write.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
 import { MAX_MANIFEST_BYTES } from "../manifest/parse.ts";
 import { API_SERVER, hasRunnableProbe, namespaceOf } from "../manifest/pod.ts";
+import { apiReference } from "../manifest/validate.ts";
+import { kubeletVersion } from "../probe/kubelet-version.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { messageOf } from "../text.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
@@ -52,19 +56,19 @@ export const install: Command = {
 };
 
 async function run(args: Args): Promise<number> {
-  const order = orderOf(args);
-  const { layout } = order;
+  const request = requestOf(args);
+  const { layout } = request;
   const monitored = await wantsMonitor(args);
-  if (args.get(dryRun)) return show(planInstall(order), monitored ? args : undefined);
+  if (args.get(dryRun)) return show(checkedPlan(request), monitored ? args : undefined);
 
   const awaitMonitorMs = args.get(waitFlag)
     ? Math.min(MONITOR_START_MS, args.get(waitTimeout) ?? MONITOR_START_MS)
     : undefined;
   const installed = await withLock(layout.lock, async () => {
-    const plan = planInstall(order);
+    const plan = checkedPlan(request);
     const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
     const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
-    if (await carryOut(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, say: print })) {
+    if (await writeInstall(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, print })) {
       return plan;
     }
     await undoHold?.();
@@ -79,15 +83,16 @@ async function run(args: Args): Promise<number> {
   return args.get(waitFlag) ? waitFor(args, [layout.name]) : 0;
 }
 
-function orderOf(args: Args): Order {
+function requestOf(args: Args): InstallRequest {
   const path = args.need(podFile);
   if (args.get(monitorFlag)) args.need(flags.image);
   const unused = [flags.image, flags.timeout, ...flags.WATCH_FLAGS].find((each) => args.typed(each).length > 0);
   if (unused && args.get(monitorFlag) === undefined) warn(`--${unused.name} has no effect without --startup-monitor`);
   // The monitor would refuse the same flags, but on the node, where nobody is looking.
   flags.reportSettingsOf(args);
-  const source = { path, bytes: readInput(path, MAX_MANIFEST_BYTES), node: flags.nodeOf(args) };
-  const name = args.get(nameFlag) ?? renderPod(source, 0).pod.metadata.name;
+  const bytes = readInput(path, MAX_MANIFEST_BYTES);
+  const source = { path, bytes, node: flags.nodeOf(args), kubeletVersion: kubeletVersion() };
+  const name = args.get(nameFlag) ?? renderPod(source, args.get(revisionFlag) ?? 1).pod.metadata.name;
   const folder = args.get(filesFlag);
   return {
     layout: layoutOf(flags.existingFolders(args), name),
@@ -96,6 +101,15 @@ function orderOf(args: Args): Order {
     files: folder === undefined ? undefined : readTree(folder),
     force: args.get(flags.force) ?? false,
   };
+}
+
+function checkedPlan(request: InstallRequest): Plan {
+  const { source, force } = request;
+  const plan = planInstall(request);
+  const reference = source.kubeletVersion || force ? undefined : apiReference(plan.manifest.pod);
+  if (reference) throw new Error(`${source.path}: ${reference}; if this node's is older, give --force`);
+  refuseConflicts(request, plan);
+  return plan;
 }
 
 async function wantsMonitor(args: Args): Promise<boolean> {
@@ -112,7 +126,7 @@ function monitorPodFor({ layout: { name }, revision, manifest: { pod } }: Plan, 
     throw new UsageError("the pod has no httpGet or tcpSocket probe, so the monitor needs --probe-url");
   }
   const node = flags.nodeOf(args);
-  const fill = (text: string): string => substituted(text, revision, node);
+  const fill = (text: string): string => withPlaceholdersFilled(text, revision, node);
   const timeout = args.typed(flags.timeout).at(-1) ?? flags.timeout.fallback;
   return renderOwnPod({
     template: fill(template)

@@ -1,44 +1,40 @@
 import { basename } from "node:path";
 import type { Layout } from "../fs/layout.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
-import { type Entry, nextRevision } from "../fs/revision-store.ts";
+import { nextRevision } from "../fs/revision-store.ts";
 import { readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import { revisionLabel } from "../manifest/pod.ts";
 import { allTrials, type Journal } from "../monitor/journal.ts";
-import { labelled, type PodSource, renderPod } from "./render.ts";
+import { renderPod, withRevisionLabel } from "./render.ts";
+import type { InstallRequest } from "./request.ts";
 import { haveSameContents, readTree } from "./supporting-files.ts";
-
-export interface Order {
-  layout: Layout;
-  source: PodSource;
-  revision?: number;
-  files?: Entry[];
-  force: boolean;
-}
 
 export interface Numbering {
   revision: number;
-  /** A manifest from before the first install, which is that install's way back. */
-  inherited?: { revision: number; bytes: Buffer };
+  /** The first number above all that have been used. */
+  nextFree: number;
+  /** A manifest from before the first install, which is that install's fallback target. */
+  preexisting?: { revision: number; bytes: Buffer };
 }
 
 /** The number of the revision to install, and of the manifest that it replaces where that has none. */
-export function numberingOf(order: Order, replaces: ManifestFile, journal: Journal): Numbering {
-  const { layout, source, revision: given } = order;
+export function numberingOf(request: InstallRequest, replaces: ManifestFile, journal: Journal): Numbering {
+  const { layout, source, revision: given } = request;
   const next = nextRevision(layout, journal);
-  const inherited = inheritance(layout, replaces, given, next);
-  if (given !== undefined) return { revision: given, inherited };
+  const preexisting = preexistingRevision(layout, replaces, given, next);
+  if (given !== undefined) return { revision: given, nextFree: next, preexisting };
   const label = replaces.kind === "valid" ? (revisionLabel(replaces.pod) ?? 0) : 0;
-  const following = Math.max(next, label + 1, (inherited?.revision ?? 0) + 1);
+  const following = Math.max(next, label + 1, (preexisting?.revision ?? 0) + 1);
   // An install that was killed has left its revision stored and never live, and this one finishes it.
   const left = following - 1;
-  const unused = left > label && !allTrials(journal).some((trial) => trial.revision === left) && !inherited;
-  return { revision: unused && isStoredAs(order, left, renderPod(source, left)) ? left : following, inherited };
+  const unused = left > label && !allTrials(journal).some((trial) => trial.revision === left) && !preexisting;
+  const revision = unused && isStoredAs(request, left, renderPod(source, left)) ? left : following;
+  return { revision, nextFree: next, preexisting };
 }
 
-export function isStoredAs({ layout, files }: Order, revision: number, manifest: Manifest): boolean {
+export function isStoredAs({ layout, files }: InstallRequest, revision: number, manifest: Manifest): boolean {
   if (readRevision(layout, revision)?.digest !== manifest.digest) return false;
   if (files === undefined) return true;
   const stored = readTree(layout.revisionFolder(revision)).filter(
@@ -47,12 +43,12 @@ export function isStoredAs({ layout, files }: Order, revision: number, manifest:
   return haveSameContents(files, stored);
 }
 
-function inheritance(
+function preexistingRevision(
   layout: Layout,
   live: ManifestFile,
   given: number | undefined,
   next: number,
-): Numbering["inherited"] {
+): Numbering["preexisting"] {
   if (live.kind === "missing" || live.bytes.length === 0) return undefined;
   const stored = revisionNumbers(layout);
   const label = live.kind === "valid" ? revisionLabel(live.pod) : undefined;
@@ -62,5 +58,5 @@ function inheritance(
   const revision = label !== undefined && label < (given ?? Number.POSITIVE_INFINITY) ? label : below;
   if (revision < 0) throw new Error("the manifest that is there needs a revision below this one: start at 1");
   if (stored.includes(revision)) return undefined;
-  return { revision, bytes: label === undefined ? live.bytes : labelled(live.bytes, revision) };
+  return { revision, bytes: label === undefined ? live.bytes : withRevisionLabel(live.bytes, revision) };
 }

@@ -3,6 +3,7 @@ import { describe } from "vitest";
 import { until } from "../../demo/until.ts";
 import { rescueManifest } from "../../src/manifest/fallback.ts";
 import { test } from "../support/fixture.js";
+import { COMMAND } from "../support/sandbox.js";
 import { fakeApi } from "../support/servers.js";
 
 const LIVE = "manifests/web-pod.yaml";
@@ -47,6 +48,26 @@ describe.concurrent("install", () => {
     expect(await refusal(box.pod({ readinessProbe: undefined }), ...monitored(box))).toContain("--probe-url");
     expect(await refusal(box.pod(), "--startup-monitor")).toContain("--image is required");
     expect(await refusal(box.pod(), "--target-name=other")).toContain("web-pod.yaml in");
+  });
+
+  test("a reference to the API needs an older kubelet, or --force where there is none to ask", async ({
+    box,
+    expect,
+  }) => {
+    const podFile = box.write("pod.yaml", `${box.pod()}  serviceAccountName: web\n`);
+    // This machine may have a kubelet, so the PATH begins with one of our own.
+    const install = async (answer, ...flags) => {
+      box.write("bin/kubelet", `#!/bin/sh\necho ${answer}\n`, 0o755);
+      const env = { ...process.env, PATH: `${box.path("bin")}:${process.env.PATH}` };
+      const { code, stderr } = await box.spawn([COMMAND, "install", `--pod-file=${podFile}`, ...box.place, ...flags], {
+        env,
+      }).ended;
+      return code === 0 ? "installed" : stderr;
+    };
+    expect(await install("Kubernetes v1.34.0", "--force")).toContain("spec.serviceAccountName refers");
+    expect(await install("Kubernetes v1.33.5")).toBe("installed");
+    expect(await install("")).toContain("give --force");
+    expect(await install("", "--force")).toBe("installed");
   });
 
   test("refuses the failed revision while its pod is being rescued", async ({ box, expect }) => {

@@ -9,24 +9,27 @@ import { StateFile } from "../fs/state-file.ts";
 import { withoutCurrent } from "../monitor/journal.ts";
 import type { Plan } from "./plan.ts";
 
-export interface Manner {
+export interface WriteOptions {
   monitorPod?: Buffer;
   /** Swap only once the monitor runs, and give it so long to start. */
   awaitMonitorMs?: number;
   /** A regular file in place of a symlink. */
   copy: boolean;
-  say(what: string): void;
+  print(what: string): void;
 }
 
 /**
  * Writes in the order that leaves no revision unguarded after a kill: its folder, its monitor, the live manifest.
  * Call it under the lock. Returns false, with its writes undone, if the monitor never started.
  */
-export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy, say }: Manner): Promise<boolean> {
-  const { layout, revision, manifest, inherited, replaces } = plan;
-  if (inherited) {
-    storeRevision(layout, inherited.revision, inherited.bytes);
-    say(`stored the manifest that was there as revision ${inherited.revision}`);
+export async function writeInstall(
+  plan: Plan,
+  { monitorPod, awaitMonitorMs, copy, print }: WriteOptions,
+): Promise<boolean> {
+  const { layout, revision, manifest, preexisting, replaces } = plan;
+  if (preexisting) {
+    storeRevision(layout, preexisting.revision, preexisting.bytes);
+    print(`stored the manifest that was there as revision ${preexisting.revision}`);
   }
   if (!plan.alreadyStored) storeRevision(layout, revision, manifest.bytes, plan.files);
 
@@ -36,16 +39,16 @@ export async function carryOut(plan: Plan, { monitorPod, awaitMonitorMs, copy, s
   setMonitorPod(monitorPod);
   if (monitorPod && awaitMonitorMs !== undefined && !(await isMonitoredWithin(plan, awaitMonitorMs))) {
     setMonitorPod(earlierMonitor.kind === "valid" ? earlierMonitor.bytes : undefined);
-    // A revision that never ran must not be the next one's way back.
+    // A revision that never ran must not be the next one's fallback target.
     if (!plan.alreadyStored) removeRevision(layout, revision);
     return false;
   }
 
   // A pod that was edited by hand until now is the installer's from here on.
   removeDurably(layout.guardRecord);
-  if (plan.pointOfNoReturn !== undefined) markGood(layout, plan.pointOfNoReturn);
+  if (plan.newLastKnownGood !== undefined) markGood(layout, plan.newLastKnownGood);
   if (plan.handEdit) {
-    say(`the live manifest had been edited by hand; it is kept in ${keepOverwritten(layout, plan.handEdit)}`);
+    print(`the live manifest had been edited by hand; it is kept in ${keepOverwritten(layout, plan.handEdit)}`);
   }
   // The same pod is not restarted, and to rewrite its file would make its start look like an earlier pod's.
   if (plan.isLive && replaces.isLink === !copy) return true;

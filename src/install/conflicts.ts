@@ -1,0 +1,46 @@
+import { basename } from "node:path";
+import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
+import type { Layout } from "../fs/layout.ts";
+import { copiesOf } from "../fs/manifests.ts";
+import { prunedUpTo } from "../fs/revision-store.ts";
+import { fallbackNote } from "../manifest/annotations.ts";
+import { progressOf } from "../manifest/fallback.ts";
+import { describes } from "../monitor/follow.ts";
+import { phaseOf } from "../monitor/trial.ts";
+import { isStoredAs } from "./numbering.ts";
+import type { Plan } from "./plan.ts";
+import type { InstallRequest } from "./request.ts";
+
+/** Throws if the plan clashes with what is on the node. */
+export function refuseConflicts(request: InstallRequest, plan: Plan): void {
+  const { layout, revision, manifest, replaces, files, alreadyStored } = plan;
+  const [copy] = copiesOf(layout.installedManifest, manifest.pod);
+  if (copy) throw new Error(`${copy} in ${layout.folders.manifests} already defines this pod: move it away first`);
+  // The failed revision has the rescue's UID and other container names, and that change in place panics the kubelet.
+  const rescued = replaces.kind === "valid" && progressOf(replaces.pod).rescueStage && fallbackNote(replaces.pod);
+  if (rescued && rescued.forRevision === revision) {
+    throw new Error(`a rescue from revision ${revision} is under way: \`startup-monitor wait\` first`);
+  }
+  const onTrial = revisionOnTrial(layout);
+  if (onTrial !== undefined && onTrial !== revision && !request.force) {
+    throw new Error(`revision ${onTrial} is still on trial: \`startup-monitor wait\` for its verdict, or give --force`);
+  }
+  if (alreadyStored ? !isStoredAs(request, revision, manifest) : revision <= prunedUpTo(layout)) {
+    throw new Error(
+      `revision ${revision} has been used for other contents: leave out --revision to take ${plan.nextFree}`,
+    );
+  }
+  const clash = files.find(({ path }) => path === basename(layout.installedManifest));
+  if (clash) throw new Error(`--files holds ${clash.path}, which is the name of the revision's own manifest`);
+}
+
+function revisionOnTrial(layout: Layout): number | undefined {
+  const revision = monitoredRevision(layout);
+  if (revision === undefined) return undefined;
+  const disk = new InstalledTarget(layout, revision, { warn: () => {} }).read();
+  const { current } = disk.journal;
+  if (!describes(current, disk)) {
+    return disk.live.kind === "foreign" || disk.live.kind === "fallback" ? undefined : revision;
+  }
+  return ["Trial", "FallingBack"].includes(phaseOf(current.state)) ? revision : undefined;
+}

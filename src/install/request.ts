@@ -1,0 +1,12 @@
+import type { Layout } from "../fs/layout.ts";
+import type { Entry } from "../fs/revision-store.ts";
+import type { PodSource } from "./render.ts";
+
+/** What `install` was asked to do. */
+export interface InstallRequest {
+  layout: Layout;
+  source: PodSource;
+  revision?: number;
+  files?: Entry[];
+  force: boolean;
+}
