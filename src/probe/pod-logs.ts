@@ -1,25 +1,37 @@
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn, unlessAbsent } from "../fs/files.ts";
+import { cachedByStamp, namesIn, ownStats, unlessAbsent } from "../fs/files.ts";
 import type { LogExcerpts } from "../fs/kept-logs.ts";
-import { ETCD, namespaceOf, type Pod } from "../manifest/pod.ts";
+import { namespaceOf, type Pod } from "../manifest/pod.ts";
+import { type Program, programOf } from "../manifest/program.ts";
 import type { PodInstance, Run } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
-import { etcdVersionIn, lastErrorOf, lastLineOf } from "./last-error.ts";
-import { END_BYTES, firstLineTime, programLines, readEnds } from "./log-ends.ts";
+import { firstLineTime, readEnds } from "./log-lines.ts";
+import { RunLog } from "./run-log.ts";
 
-const RUNS_REMEMBERED = 3;
+const RUNS_REMEMBERED = 20;
 
-interface KnownRun extends Run {
+interface KnownRun {
+  /** Of its file. */
   identity: string;
-  size: number;
-  /** The size at which the ending was looked for. */
-  readAt?: number;
+  run: Run;
+  /** Dropped with the file. */
+  log?: RunLog;
 }
+
+/** The UIDs under each `<namespace>_<name>`. Every pod's reader shares this, until the folder changes. */
+const podsIn = cachedByStamp((root) => {
+  const pods = new Map<string, string[]>();
+  for (const folder of readdirSync(root)) {
+    const [, name, uid] = folder.match(/^([^_]+_[^_]+)_(.+)$/) ?? [];
+    if (name && uid) pods.set(name, [...(pods.get(name) ?? []), uid]);
+  }
+  return pods;
+});
 
 /** Reads one pod's folders in `/var/log/pods/<namespace>_<name>-<node>_<uid>/<container>/<restart>.log`. */
 export class PodLogs {
-  /** By container folder. The kubelet deletes all but the last log or two, so their endings are remembered. */
+  /** By container folder. The kubelet deletes all but the last log or two, so earlier runs are remembered. */
   #known = new Map<string, KnownRun[]>();
 
   constructor(
@@ -28,23 +40,18 @@ export class PodLogs {
     private readonly warn: (problem: string | undefined) => void,
   ) {}
 
+  /** Undefined where the logs cannot tell what runs. */
   read(pod: Pod): PodInstance[] | undefined {
-    const prefix = this.#prefix(pod);
     const known = new Map<string, KnownRun[]>();
     try {
-      const names = readdirSync(this.root);
-      // With the wrong name no start would ever be found, and a healthy revision would be rolled back.
-      const underOtherName = names.some((name) => name.startsWith(`${namespaceOf(pod)}_${pod.metadata.name}-`));
-      if (underOtherName && !names.some((name) => name.includes(`-${this.node}_`))) {
-        throw new Error(`the kubelet does not call this node ${this.node}: check --node-name`);
-      }
-      const folders = names.filter((name) => name.startsWith(prefix));
-      const logs = folders.flatMap((name) =>
-        this.#readPod(join(this.root, name), name.slice(prefix.length), pod, known),
-      );
+      const instances = this.#uidsOf(pod).flatMap((uid) => this.#readPod(pod, uid, known));
       this.#known = known;
-      this.warn(undefined);
-      return logs;
+      const [dangling] = [...known].find(([, runs]) => runs.at(-1)?.log?.wasRead === false) ?? [];
+      this.warn(
+        dangling &&
+          `the log in ${dangling} links to a file that is out of reach, so starts are counted and no error is quoted: with cri-dockerd, mount Docker's containers folder (/var/lib/docker/containers) at the same path`,
+      );
+      return instances;
     } catch (error) {
       this.warn(`cannot read pod logs (${messageOf(error)}); judging by probes and the timeout alone`);
       return undefined;
@@ -54,29 +61,43 @@ export class PodLogs {
   excerpts(pod: Pod, uid: string): LogExcerpts {
     const excerpts: LogExcerpts = new Map();
     // Found by listing, since a name or UID from a manifest must not become a path.
-    for (const name of namesIn(this.root).filter((candidate) => candidate === this.#prefix(pod) + uid)) {
+    for (const name of namesIn(this.root).filter((candidate) => candidate === `${this.#nameOf(pod)}_${uid}`)) {
       for (const container of namesIn(join(this.root, name))) {
-        for (const { restart, path, stats } of logFiles(join(this.root, name, container))) {
-          excerpts.set(`${container}.${restart}.log`, unlessAbsent(() => readEnds(path, stats.size)) ?? "");
+        for (const { restart, path, stats } of logFiles(join(this.root, name, container)).slice(-3)) {
+          const text = stats && unlessAbsent(() => readEnds(path, 0, stats.size).text);
+          excerpts.set(`${container}.${restart}.log`, text ?? "");
         }
       }
     }
     return excerpts;
   }
 
-  #prefix(pod: Pod): string {
-    return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node}_`;
+  #nameOf(pod: Pod): string {
+    return `${namespaceOf(pod)}_${pod.metadata.name}-${this.node}`;
   }
 
-  #readPod(folder: string, uid: string, pod: Pod, known: Map<string, KnownRun[]>): PodInstance[] {
+  /** With the wrong folder or node name no start would ever be found, and a healthy revision would be rolled back. */
+  #uidsOf(pod: Pod): string[] {
+    const pods = podsIn(this.root, statSync(this.root));
+    const uids = pods.get(this.#nameOf(pod));
+    if (uids) return uids;
+    if (pods.size === 0) throw new Error(`${this.root} holds no pod's logs: check --pod-logs-dir`);
+    if ([...pods.keys()].some((name) => name.endsWith(`-${this.node}`))) return [];
+    throw new Error(`${this.root} holds no static pod of a node called ${this.node}: check --node-name`);
+  }
+
+  #readPod(pod: Pod, uid: string, known: Map<string, KnownRun[]>): PodInstance[] {
+    const folder = join(this.root, `${this.#nameOf(pod)}_${uid}`);
     const stats = statSync(folder, { throwIfNoEntry: false });
     if (!stats) return [];
     const createdAt = bornAt(stats);
+    const program = programOf(pod);
     const containers = namesIn(folder).map((container) => {
       const path = join(folder, container);
-      const runs = readRuns(path, this.#known.get(path) ?? [], { createdAt, wantsVersion: pod.metadata.name === ETCD });
+      const facts = { createdAt, program: program?.container.name === container ? program : undefined };
+      const runs = readRuns(path, this.#known.get(path) ?? [], facts);
       known.set(path, runs);
-      return [container, runs] as const;
+      return [container, runs.map(({ run }) => run)] as const;
     });
     return [{ uid, createdAt, containers: Object.fromEntries(containers) }];
   }
@@ -85,77 +106,60 @@ export class PodLogs {
 interface LogFile {
   restart: number;
   path: string;
-  stats: Stats;
-  identity: string;
+  /** With cri-dockerd, those of a link into Docker's own folder. */
+  own: Stats;
+  /** Absent where that link dangles. */
+  stats: Stats | undefined;
   /** The kubelet has moved the run's earlier lines to `<restart>.log.<time>`, so this file is younger than the run. */
   rotated: boolean;
 }
 
-interface PodFacts {
+interface ContainerFacts {
   createdAt: number;
-  wantsVersion: boolean;
+  program: Program | undefined;
 }
 
 function logFiles(folder: string): LogFile[] {
   const names = namesIn(folder);
   return names
     .filter((name) => /^\d+\.log$/.test(name))
-    .map((name) => ({
-      restart: Number.parseInt(name, 10),
-      path: join(folder, name),
-      rotated: names.some((other) => other.startsWith(`${name}.`)),
-    }))
-    .toSorted((a, b) => a.restart - b.restart)
+    .toSorted((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10))
     .slice(-RUNS_REMEMBERED)
-    .flatMap((file) => {
-      const stats = unlessAbsent(() => statSync(file.path));
-      return stats?.isFile() ? [{ ...file, stats, identity: identityOf(file.restart, stats) }] : [];
+    .flatMap((name) => {
+      const path = join(folder, name);
+      const own = ownStats(path);
+      const stats = own?.isSymbolicLink() ? unlessAbsent(() => statSync(path)) : own;
+      if (!own || stats?.isFile() === false) return [];
+      const rotated = names.some((other) => other.startsWith(`${name}.`));
+      return [{ restart: Number.parseInt(name, 10), path, own, stats, rotated }];
     });
 }
 
-function readRuns(folder: string, known: KnownRun[], pod: PodFacts): KnownRun[] {
+function readRuns(folder: string, known: KnownRun[], facts: ContainerFacts): KnownRun[] {
   const files = logFiles(folder);
-  const present = files.flatMap((file, index) => {
-    const earlier = known.find(({ identity }) => identity === file.identity);
-    return unlessAbsent(() => readRun(file, earlier, index < files.length - 1, pod)) ?? [];
-  });
-  const deleted = known.filter(({ restart }) => restart < (present[0]?.restart ?? Number.POSITIVE_INFINITY));
+  const present = files.flatMap(
+    (file, index) => unlessAbsent(() => readRun(file, known, index < files.length - 1, facts)) ?? [],
+  );
+  const deleted = known
+    .filter(({ run }) => run.restart < (present[0]?.run.restart ?? Number.POSITIVE_INFINITY))
+    .map(({ identity, run }) => ({ identity, run }));
   return [...deleted, ...present].slice(-RUNS_REMEMBERED);
 }
 
-function readRun(
-  file: LogFile,
-  earlier: KnownRun | undefined,
-  ended: boolean,
-  { createdAt, wantsVersion }: PodFacts,
-): KnownRun {
-  const { restart, path, stats, identity } = file;
-  const { size } = stats;
-  if (earlier?.readAt === size) return earlier;
-  const startedAt = earlier?.startedAt ?? (file.rotated ? createdAt : startOf(file));
-  const run = { restart, startedAt, identity, size, version: earlier?.version };
-  // A log that still grows belongs to a program that still runs, and reading it each second would be the main cost.
-  const growing = earlier !== undefined && earlier.size !== size && !ended;
-  const versionMayFollow = wantsVersion && !run.version && (earlier?.size ?? 0) < END_BYTES;
-  if (growing && !versionMayFollow) return run;
-  const lines = programLines(readEnds(path, size));
-  return {
-    ...run,
-    readAt: size,
-    lastError: lastErrorOf(lines),
-    lastLine: lastLineOf(lines),
-    version: wantsVersion ? etcdVersionIn(lines) : undefined,
-  };
-}
-
-/** A pod that comes back counts from zero again, and its new log may well get the inode of its old one. */
-function identityOf(restart: number, stats: Stats): string {
-  return `${restart} ${stats.ino} ${stats.birthtimeMs}`;
+function readRun(file: LogFile, known: KnownRun[], ended: boolean, { createdAt, program }: ContainerFacts): KnownRun {
+  const { restart, path, own, stats, rotated } = file;
+  // A pod that comes back counts from zero again, and its new log may well get the inode of its old one.
+  const identity = `${restart} ${own.ino} ${own.birthtimeMs}`;
+  const earlier = known.find((each) => each.identity === identity || (rotated && each.run.restart === restart));
+  const log = earlier?.log ?? new RunLog(restart, rotated ? createdAt : startOf(file), program);
+  if (rotated) log.noteGap();
+  if (stats) log.catchUp(path, stats);
+  return { identity, log, run: stats || !earlier ? log.toRun(ended) : earlier.run };
 }
 
 /** A quiet program may say its first word only as it is stopped, and some file systems keep no time of birth. */
-function startOf({ path, stats }: LogFile): number {
-  return Math.min(firstLineTime(path) ?? bornAt(stats), stats.birthtimeMs || Number.POSITIVE_INFINITY);
+function startOf({ path, own, stats }: LogFile): number {
+  return Math.min((stats && firstLineTime(path)) ?? bornAt(own), own.birthtimeMs || Number.POSITIVE_INFINITY);
 }
 
 function bornAt({ birthtimeMs, mtimeMs }: Stats): number {
