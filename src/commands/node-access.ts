@@ -1,6 +1,7 @@
 /** From flags to the node's files, its container runtime and its kubelet. */
 import { HostFiles } from "../fs/host-files.ts";
 import { KubeletHealth } from "../probe/kubelet-health.ts";
+import type { NodeAccess } from "../probe/pod-senses.ts";
 import { Connection } from "../probe/runtime/connection.ts";
 import { Runtime } from "../probe/runtime/cri.ts";
 import { findSocket } from "../probe/runtime/endpoint.ts";
@@ -27,4 +28,8 @@ export function runtimeOf(args: Args, warn: (problem: string | undefined) => voi
 
 export function kubeletHealthOf(args: Args): KubeletHealth {
   return new KubeletHealth(hostFilesOf(args), args.get(flags.kubeletHealthUrl));
+}
+
+export function nodeAccessOf(args: Args, warn: (problem: string | undefined) => void): NodeAccess {
+  return { host: hostFilesOf(args), kubelet: kubeletHealthOf(args), runtime: runtimeOf(args, warn) };
 }

@@ -1,25 +1,12 @@
 /** Parsers of flag values. Each throws the rest of a sentence that begins with the flag's name. */
 import { isIP } from "node:net";
 import { resolve } from "node:path";
+import { parseDuration } from "../duration.ts";
 import { STDIN } from "../fs/input.ts";
 import type { Ref } from "../kube/api.ts";
 import { isDnsName } from "../manifest/validate.ts";
 import { socketPathOf } from "../probe/runtime/endpoint.ts";
 import type { ObjectName } from "../report/reporter.ts";
-
-const UNIT_MS: Record<string, number> = {
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  μs: 1e-3,
-  ms: 1,
-  s: 1000,
-  m: 60_000,
-  h: 3_600_000,
-};
-const DURATION_PART = /(\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h)/g;
-/** Go's own limit, of about 292 years. */
-const MAX_DURATION_MS = 2 ** 63 / 1e6;
 
 function wrong(expected: string, text: string): Error {
   return new Error(`must be ${expected}, not ${JSON.stringify(text)}`);
@@ -51,11 +38,8 @@ export function orNone<T>(parse: (value: string) => T): (value: string) => T | "
 
 /** A Go duration, in milliseconds. */
 export function duration(value: string): number {
-  if (value === "0") return 0;
-  const parts = [...value.matchAll(DURATION_PART)];
-  const ms = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
-  const whole = parts.length > 0 && parts.map(([part]) => part).join("") === value.replace(/^\+/, "");
-  if (!whole || ms > MAX_DURATION_MS) throw wrong("a duration such as 300s, 5m or 1m30s", value);
+  const ms = parseDuration(value);
+  if (ms === undefined) throw wrong("a duration such as 300s, 5m or 1m30s", value);
   return ms;
 }
 

@@ -45,6 +45,7 @@ export interface Probe {
   exec?: { command?: string[] };
   grpc?: { port: number; service?: string };
   timeoutSeconds?: number;
+  periodSeconds?: number;
 }
 
 export interface Volume {
@@ -80,11 +81,13 @@ export function lastingContainers({ spec }: Pod): Container[] {
   return [...spec.containers, ...(spec.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy === "Always")];
 }
 
-/** The probes that can be run from outside the container. */
+export function probesOf({ startupProbe, livenessProbe, readinessProbe }: Container): Probe[] {
+  return [startupProbe, livenessProbe, readinessProbe].flatMap((probe) => probe ?? []);
+}
+
+/** The probes that can be run without the container runtime. */
 export function runnableProbes(container: Container): Probe[] {
-  return [container.startupProbe, container.livenessProbe, container.readinessProbe].filter((probe): probe is Probe =>
-    Boolean(probe?.httpGet ?? probe?.tcpSocket),
-  );
+  return probesOf(container).filter(({ httpGet, tcpSocket, grpc }) => httpGet ?? tcpSocket ?? grpc);
 }
 
 export function hasRunnableProbe(pod: Pod): boolean {
@@ -93,8 +96,8 @@ export function hasRunnableProbe(pod: Pod): boolean {
 
 /** The containers whose answers decide. Where none has a probe, a URL stands in for the first. */
 export function probedContainers(pod: Pod): Container[] {
-  const probed = lastingContainers(pod).filter((container) => runnableProbes(container).length > 0);
-  return probed.length > 0 ? probed : pod.spec.containers.slice(0, 1);
+  const having = (probes: typeof probesOf): Container[] => lastingContainers(pod).filter((it) => probes(it).length > 0);
+  return [having(runnableProbes), having(probesOf)].find((some) => some.length > 0) ?? pod.spec.containers.slice(0, 1);
 }
 
 /** How long the kubelet lets this pod go on running once it has been replaced. */

@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net";
 import type { HostFiles } from "../fs/host-files.ts";
+import { localAddressOf } from "../net/bind-address.ts";
 import { request } from "../net/http.ts";
 import type { KubeletState } from "../policy/evidence.ts";
 import { atMost } from "./at-most.ts";
@@ -43,7 +44,8 @@ export class KubeletHealth {
 
   /** Only a kubelet starts a pod's containers, so one that starts during the silence shows that the endpoint is off. */
   sawContainerStart(at: number): void {
-    this.#lastContainerStart = Math.max(this.#lastContainerStart, at);
+    // One in the future was stamped before the clock was set back.
+    if (at <= Date.now()) this.#lastContainerStart = Math.max(this.#lastContainerStart, at);
   }
 
   async #refresh(named: URL | undefined): Promise<void> {
@@ -75,7 +77,7 @@ export class KubeletHealth {
 function endpointsOf(host: HostFiles, named: URL | undefined): Endpoints {
   const settings = kubeletSettings(host);
   const { healthzBindAddress, healthzPort = 10248, address, port = 10250 } = settings ?? {};
-  const healthHost = reachable(healthzBindAddress);
+  const healthHost = localAddressOf(healthzBindAddress);
   const url = `http://${isIPv6(healthHost) ? `[${healthHost}]` : healthHost}:${healthzPort}/healthz`;
   const isOn = Number(healthzPort) > 0 && URL.canParse(url);
   // Where the URL is named, the kubelet's other ports are not assumed to be the usual ones.
@@ -83,10 +85,6 @@ function endpointsOf(host: HostFiles, named: URL | undefined): Endpoints {
   return {
     health: named ?? (isOn ? new URL(url) : undefined),
     configured: settings !== undefined && isOn,
-    main: knowsMainPort ? { host: reachable(address), port: Math.trunc(Number(port)) } : undefined,
+    main: knowsMainPort ? { host: localAddressOf(address), port: Math.trunc(Number(port)) } : undefined,
   };
-}
-
-function reachable(bindAddress: unknown): string {
-  return !bindAddress || bindAddress === "0.0.0.0" || bindAddress === "::" ? "127.0.0.1" : String(bindAddress);
 }

@@ -1,6 +1,8 @@
-import { type Container, lastingContainers, type Pod, type Probe, runnableProbes } from "../manifest/pod.ts";
+import { type Container, lastingContainers, type Pod, type Probe, probesOf } from "../manifest/pod.ts";
 import type { Answer } from "../policy/evidence.ts";
-import { checkHttp, checkTcp, type Failure, firstFailure, refusal } from "./checks.ts";
+import { checkHttp, checkTcp, refusal } from "./checks.ts";
+import { checkGrpc } from "./grpc-probe.ts";
+import type { ExecCheck, ExecOutcome } from "./runtime/exec-probes.ts";
 
 type HttpGet = NonNullable<Probe["httpGet"]>;
 
@@ -16,6 +18,8 @@ export interface ProbeSettings {
   timeoutMs: number;
   /** Where a probe with no `host` may have to go, in order. */
   addresses(): Promise<string[]>;
+  /** Without it, exec probes are skipped. */
+  exec?(check: ExecCheck, timeoutMs: number): Promise<ExecOutcome>;
 }
 
 /** Runs the startup, liveness and readiness probes of every container, as the kubelet would. All must pass. */
@@ -25,8 +29,9 @@ export async function runManifestProbes(pod: Pod, settings: ProbeSettings): Prom
       runProbe(container, probe, { ...settings, timeoutMs: timeoutOf(alike, settings.timeoutMs) }),
     ),
   );
-  if (checks.length === 0) return { kind: "unprobeable" };
-  return (await firstFailure(checks)) ?? { kind: "healthy", identified: false };
+  const outcomes = (await Promise.all(checks)).filter((outcome) => outcome !== "notRun");
+  if (outcomes.length === 0) return { kind: "unprobeable" };
+  return outcomes.find(Boolean) ?? { kind: "healthy", identified: false };
 }
 
 export async function probeUrl(url: URL, timeoutMs: number): Promise<Answer> {
@@ -48,7 +53,7 @@ export function timeoutOf(probes: Probe[], askedMs: number): number {
 /** Where the kubelet may reach a pod's first HTTP probe. */
 export async function probedUrls(pod: Pod, settings: ProbeSettings): Promise<URL[]> {
   const [container] = pod.spec.containers;
-  const httpGet = container && runnableProbes(container).find((probe) => probe.httpGet)?.httpGet;
+  const httpGet = container && probesOf(container).find((probe) => probe.httpGet)?.httpGet;
   if (!container || !httpGet) return [];
   return (await hostsOf(httpGet, settings)).flatMap((host) => urlOf(container, httpGet, host) ?? []);
 }
@@ -69,25 +74,28 @@ export async function atFirstListener<Place, Result extends Answer | undefined>(
 /** Startup and liveness are often one request. */
 function distinctProbes(container: Container): { probe: Probe; alike: Probe[] }[] {
   const groups = new Map<string, { probe: Probe; alike: Probe[] }>();
-  for (const probe of runnableProbes(container)) {
-    const key = JSON.stringify([probe.httpGet, probe.tcpSocket]);
+  for (const probe of probesOf(container)) {
+    const key = JSON.stringify([probe.httpGet, probe.tcpSocket, probe.grpc, probe.exec]);
     groups.set(key, { probe, alike: [...(groups.get(key)?.alike ?? []), probe] });
   }
   return [...groups.values()];
 }
 
-async function runProbe(container: Container, probe: Probe, settings: ProbeSettings): Promise<Failure | undefined> {
-  const { httpGet, tcpSocket } = probe;
-  const handler = httpGet ?? tcpSocket;
+async function runProbe(container: Container, probe: Probe, settings: ProbeSettings): Promise<ExecOutcome> {
+  const { httpGet, tcpSocket, grpc, exec } = probe;
+  const handler: { host?: string; port: number | string } | undefined = httpGet ?? tcpSocket ?? grpc;
   const reason = probe === container.readinessProbe ? "NotReady" : "Unhealthy";
+  if (!handler)
+    return exec && settings.exec ? settings.exec({ container, probe, reason }, settings.timeoutMs) : "notRun";
   return atFirstListener(await hostsOf(handler, settings), async (host) => {
     const url = httpGet && urlOf(container, httpGet, host);
     if (url) return checkHttp({ url, headers: headersOf(httpGet), reason }, settings.timeoutMs);
-    const port = tcpSocket && portOf(container, tcpSocket.port);
+    const port = !httpGet && portOf(container, handler.port);
+    if (port && grpc) return checkGrpc({ host, port, service: grpc.service, reason }, settings.timeoutMs);
     if (port) return checkTcp(host, port, settings.timeoutMs);
     return refusal(
       reason,
-      `a probe of container ${container.name} has a wrong host, or no such port as ${handler?.port}`,
+      `a probe of container ${container.name} has a wrong host, or no such port as ${handler.port}`,
     );
   });
 }

@@ -1,10 +1,12 @@
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
-import { API_SERVER, lastingContainers, runnableProbes } from "../manifest/pod.ts";
-import type { Senses } from "../monitor/ports.ts";
+import { API_SERVER, lastingContainers, probesOf } from "../manifest/pod.ts";
+import type { Question, Senses } from "../monitor/ports.ts";
 import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER } from "./api-server.ts";
 import { type ProbeSettings, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
 import { nodeAddress, probeAddresses } from "./node-address.ts";
+import { ExecProbes } from "./runtime/exec-probes.ts";
+import type { RuntimePods } from "./runtime/runtime-pods.ts";
 
 export interface ProberOptions {
   name: string;
@@ -12,11 +14,14 @@ export interface ProberOptions {
   nodeIp?: string;
   url?: URL;
   credentials?: CredentialSource;
+  /** Gives exec probes their containers, and a pod with a network of its own its address. It must be read first. */
+  runtimePods?: RuntimePods;
   warn(problem: string | undefined): void;
 }
 
 /** Chooses, each time anew, the best way there is to ask a pod how it is. */
-export function prober({ name, node, nodeIp, url, credentials, warn }: ProberOptions): Senses["probe"] {
+export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Senses["probe"] {
+  const execProbes = runtimePods && new ExecProbes(runtimePods);
   const usableCredentials = (): Credentials | undefined => {
     try {
       const usable = credentials?.();
@@ -27,13 +32,17 @@ export function prober({ name, node, nodeIp, url, credentials, warn }: ProberOpt
       return undefined;
     }
   };
-  return async (pod, question) => {
+  return async (pod, question: Question & { uid?: string }) => {
     const settings: ProbeSettings = {
       timeoutMs: question.timeoutMs,
-      addresses: async () => probeAddresses(pod, await nodeAddress(node, nodeIp)),
+      async addresses() {
+        const podIp = runtimePods?.podIp(question.uid);
+        return podIp ? [podIp] : probeAddresses(pod, await nodeAddress(node, nodeIp));
+      },
+      exec: execProbes && ((check, limitMs) => execProbes.run(check, question.uid, limitMs)),
     };
     // A check that stands in for the pod's probes is as patient as they are.
-    const timeoutMs = timeoutOf(lastingContainers(pod).flatMap(runnableProbes), question.timeoutMs);
+    const timeoutMs = timeoutOf(lastingContainers(pod).flatMap(probesOf), question.timeoutMs);
     if (url) return probeUrl(url, timeoutMs);
     const usable = name === API_SERVER ? usableCredentials() : undefined;
     if (usable) return checkApiServer(usable, node, pod, { ...question, ...settings, timeoutMs });

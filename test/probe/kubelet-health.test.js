@@ -21,8 +21,7 @@ test.concurrent("an endpoint that nothing vouches for is down only after it has 
   await reaches(health, "up");
   running = false;
   await reaches(health, "down");
-  health.sawContainerStart(Date.now() + 10_000);
-  await reaches(health, "unknown");
+  await until("unknown", async () => health.sawContainerStart(Date.now()) ?? (await health.state()) === "unknown");
 });
 
 test.concurrent("a configured kubelet is down, until its main port shows it at work", async ({ box }) => {

@@ -39,6 +39,7 @@ export class MockRuntime {
 
   handlers = {
     ListPodSandbox: ({ filter }) => ({ items: this.sandboxes.filter(matching(filter)) }),
+    PodSandboxStatus: ({ podSandboxId }) => ({ status: this.sandboxes.find(({ id }) => id === podSandboxId) }),
     ListContainers: ({ filter }) => ({ containers: this.containers.filter(matching(filter)) }),
     ContainerStatus: ({ containerId }) => ({ status: this.#container(containerId) }),
     ExecSync: () => ({ exitCode: 0 }),

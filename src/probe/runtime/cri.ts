@@ -53,6 +53,12 @@ export class Runtime {
     }));
   }
 
+  async podIp(podSandboxId: string): Promise<string | undefined> {
+    type Found = { status: { network: { ip: string } | null } | null };
+    const { status } = await this.connection.query<Found>(`${RUNTIME}/PodSandboxStatus`, { podSandboxId });
+    return status?.network?.ip || undefined;
+  }
+
   /** The containers of those sandboxes, oldest first. */
   async containers(pod: Pod): Promise<RuntimeContainer[]> {
     type Item = Pick<RuntimeContainer, "id" | "state" | "createdAt"> & {

@@ -6,6 +6,7 @@ package runtime.v1;
 
 service RuntimeService {
   rpc ListPodSandbox(ListPodSandboxRequest) returns (ListPodSandboxResponse);
+  rpc PodSandboxStatus(PodSandboxStatusRequest) returns (PodSandboxStatusResponse);
   rpc ListContainers(ListContainersRequest) returns (ListContainersResponse);
   rpc ContainerStatus(ContainerStatusRequest) returns (ContainerStatusResponse);
   rpc ExecSync(ExecSyncRequest) returns (ExecSyncResponse);
@@ -23,6 +24,11 @@ message ListPodSandboxResponse { repeated PodSandbox items = 1; }
 message PodSandbox { string id = 1; PodSandboxMetadata metadata = 2; PodSandboxState state = 3; int64 created_at = 4; }
 message PodSandboxMetadata { string uid = 2; }
 enum PodSandboxState { SANDBOX_READY = 0; SANDBOX_NOTREADY = 1; }
+
+message PodSandboxStatusRequest { string pod_sandbox_id = 1; }
+message PodSandboxStatusResponse { PodSandboxStatus status = 1; }
+message PodSandboxStatus { PodSandboxNetworkStatus network = 5; }
+message PodSandboxNetworkStatus { string ip = 1; }
 
 message ListContainersRequest { ContainerFilter filter = 1; }
 message ContainerFilter { map<string, string> label_selector = 4; }
