@@ -1,4 +1,4 @@
-# Any base will do that has Node.js 20.19 or later, npm, a shell and util-linux's flock.
+# Any base will do that has Node.js 20.19 or later, npm, a shell and flock.
 ARG BASE_IMAGE=node:24-slim
 
 FROM ${BASE_IMAGE} AS build

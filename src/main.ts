@@ -36,7 +36,31 @@ function describe(parser: Argv, { flags, example }: Command): Argv {
   return parser.epilogue(`Example:\n  startup-monitor ${example}`);
 }
 
+/** yargs knows two shells, and picks one by these variables alone. */
+function chooseCompletionShell([first, ...rest]: string[]): void {
+  const shell = rest.filter((word) => !/^(--help|-h)$/.test(word)).join(" ");
+  if (first !== "completion" || !shell) return;
+  if (shell !== "bash" && shell !== "zsh")
+    throw new UsageError(`there is completion for bash and zsh, not for ${shell}`);
+  Object.assign(process.env, { SHELL: shell, ZSH_NAME: "" });
+}
+
+/** A reader that has had enough, as `head`, is no error. Any other loss is, once the command has done its work. */
+function reportLostOutput(): void {
+  let lost: unknown;
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE" && error.code !== "ECONNRESET") lost ??= error;
+  });
+  process.on("exit", (code) => {
+    if (!lost) return;
+    warn(`cannot write the output: ${messageOf(lost)}`);
+    process.exitCode = code || EXIT_ERROR;
+  });
+}
+
 async function main(words: string[]): Promise<number> {
+  chooseCompletionShell(words);
   let chosen: { command: Command; args: Args } | undefined;
   const parser = yargs(words)
     .scriptName("startup-monitor")
@@ -44,7 +68,8 @@ async function main(words: string[]): Promise<number> {
     .parserConfiguration({ "camel-case-expansion": false, "dot-notation": false })
     .version(manifest.version)
     .alias("help", "h")
-    .completion("completion", "Print a script for shell completion")
+    .completion("completion", "Print a completion script for bash or zsh")
+    .exitProcess(false)
     .strict()
     .wrap(Math.min(120, process.stdout.columns || 120))
     .fail((message, error) => {
@@ -66,8 +91,7 @@ async function main(words: string[]): Promise<number> {
   return command.run(args);
 }
 
-// Output with nowhere to go, as after `| head` or on a full disk, is no reason to stop.
-process.stdout.on("error", () => {});
+reportLostOutput();
 try {
   process.exitCode = await main(process.argv.slice(2));
 } catch (error) {

@@ -4,6 +4,7 @@ import { errorCode } from "../fs/files.ts";
 import { appendRotating } from "../fs/log-file.ts";
 import { messageOf } from "../text.ts";
 import type { Args } from "./command.ts";
+import { flagWarnings } from "./flag-warnings.ts";
 import * as flags from "./flags.ts";
 
 const MAX_BACKLOG_BYTES = 64 * 1024;
@@ -29,6 +30,7 @@ export function createLog(args: Args): Logger {
     { level: args.need(flags.verbosity) >= 4 ? "debug" : "info", base: null, timestamp: pino.stdTimeFunctions.isoTime },
     { write },
   );
+  for (const warning of flagWarnings(args)) log.warn({}, warning);
   return log;
 }
 

@@ -1,21 +1,23 @@
 /**
- * flock(2), which OpenShift's installer takes too. Node has no call for it, so util-linux's `flock` locks a descriptor
+ * flock(2), which OpenShift's installer takes too. Node has no call for it, so the program `flock` locks a descriptor
  * that it inherits. The lock belongs to the open file, and lasts until we close it or die.
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, constants, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
+import { plainText } from "../text.ts";
 import { errorCode, unlessAbsent } from "./files.ts";
 
-const BUSY_EXIT_CODE = 75;
+// The flags that util-linux and BusyBox have in common.
+const [EXCLUSIVE, SHARED, NO_WAIT] = ["-x", "-s", "-n"];
 
 export type Release = () => void;
 
 /** Gives nothing if another process still holds the lock after `waitSeconds`. */
 export async function acquire(path: string, waitSeconds: number): Promise<Release | undefined> {
   mkdirSync(dirname(path), { recursive: true });
-  return lockOrClose(openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o600), "--exclusive", waitSeconds);
+  return lockOrClose(openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o600), EXCLUSIVE, waitSeconds);
 }
 
 /** Runs a command's writes under the installer lock. */
@@ -33,13 +35,13 @@ export async function withLock<T>(path: string, write: () => T | Promise<T>): Pr
 /** Shows that a watcher runs. Unlike a process id, a lock is seen from any container and cannot go stale. */
 export async function occupy(folder: string, waitSeconds: number): Promise<Release | undefined> {
   const fd = unlessAbsent(() => openSync(folder, "r"));
-  return fd === undefined ? undefined : lockOrClose(fd, "--exclusive", waitSeconds);
+  return fd === undefined ? undefined : lockOrClose(fd, EXCLUSIVE, waitSeconds);
 }
 
 export async function isOccupied(folder: string): Promise<boolean> {
   const fd = unlessAbsent(() => openSync(folder, "r"));
   if (fd === undefined) return false;
-  const release = await lockOrClose(fd, "--shared", 0);
+  const release = await lockOrClose(fd, SHARED, 0);
   release?.();
   return !release;
 }
@@ -47,14 +49,25 @@ export async function isOccupied(folder: string): Promise<boolean> {
 async function lockOrClose(fd: number, mode: string, waitSeconds: number): Promise<Release | undefined> {
   let locked = false;
   try {
-    const flags = [mode, "--timeout", String(waitSeconds), "--conflict-exit-code", String(BUSY_EXIT_CODE), "3"];
-    const [code] = await once(spawn("flock", flags, { stdio: ["ignore", "ignore", "ignore", fd] }), "exit");
-    if (code !== 0 && code !== BUSY_EXIT_CODE) throw new Error(`flock failed with exit code ${code}`);
-    locked = code === 0;
+    // The first try has no time limit, so that a slow machine is not taken for a lock that is held.
+    locked = (await flock(fd, [mode, NO_WAIT])) || (waitSeconds > 0 && (await flock(fd, [mode], waitSeconds * 1000)));
     return locked ? () => closeSync(fd) : undefined;
   } catch (error) {
     throw errorCode(error) === "ENOENT" ? new Error("the program flock is not on PATH: install util-linux") : error;
   } finally {
     if (!locked) closeSync(fd);
   }
+}
+
+/** BusyBox's has no flag for a timeout, and ends with 1 on any failure. Only a lock that is held makes it do so silently. */
+async function flock(fd: number, flags: string[], timeout?: number): Promise<boolean> {
+  const child = spawn("flock", [...flags, "3"], { stdio: ["ignore", "ignore", "pipe", fd] });
+  const timer = timeout === undefined ? undefined : setTimeout(() => child.kill("SIGKILL"), timeout);
+  let complaint = "";
+  child.stderr?.on("data", (chunk) => {
+    complaint += chunk;
+  });
+  const [code, signal] = await once(child, "close").finally(() => clearTimeout(timer));
+  if (code === 0 || child.killed || (code === 1 && !complaint)) return code === 0;
+  throw new Error(`flock ended with ${signal ?? `exit code ${code}`}: ${plainText(complaint)}`);
 }

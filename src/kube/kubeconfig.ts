@@ -71,7 +71,12 @@ const parseFile = cachedByStamp(
 /** The files that kubectl would read, or nothing if there is none. */
 export function kubectlConfigs(): string[] | undefined {
   const choices = [(process.env.KUBECONFIG ?? "").split(":"), [join(homedir(), ".kube/config")]];
-  return choices.map((paths) => paths.filter(existsSync)).find((paths) => paths.length > 0);
+  return choices.map((paths) => paths.filter(hasContents)).find((paths) => paths.length > 0);
+}
+
+function hasContents(path: string): boolean {
+  const stats = existsSync(path) && statSync(path);
+  return stats && (stats.size > 0 || stats.isFIFO());
 }
 
 /** Several files are merged as kubectl does it: the first to set a value, or to use a name, wins. */

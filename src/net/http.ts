@@ -67,12 +67,16 @@ export class Connection {
   }
 
   expireIn(ms: number): NodeJS.Timeout {
-    return setTimeout(() => this.close(new Timeout(`no answer within ${ms / 1000} s`)), ms).unref();
+    const expire = (): void => {
+      const timeout = new Timeout(`no answer within ${ms / 1000} s`);
+      this.#client.destroy(timeout, () => {});
+      this.#sockets.abort(timeout);
+    };
+    return setTimeout(expire, ms).unref();
   }
 
-  close(reason: Error = CLOSED): void {
-    this.#client.destroy(reason, () => {});
-    this.#sockets.abort(reason);
+  close(): void {
+    this.#client.destroy(CLOSED, () => {});
   }
 }
 

@@ -1,6 +1,7 @@
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { Api } from "../../src/kube/api.ts";
 import { credentialSource } from "../../src/kube/credentials.ts";
+import { kubectlConfigs } from "../../src/kube/kubeconfig.ts";
 import { SAVED_AS } from "../support/dialects.js";
 import { test } from "../support/fixture.js";
 import { certificate, fakeApi, kubeconfig, TOKEN } from "../support/servers.js";
@@ -50,6 +51,8 @@ test("the server is verified unless the kubeconfig says otherwise", async ({ box
 test.for([
   ["exec: { command: aws }", "exec plugin aws is not supported"],
   ["tokenFile: absent", "ENOENT"],
+  ["as-groups: [a]", "need a user in as"],
+  [`{ username: me, token: ${TOKEN} }`, "either a token or a username"],
   ["{ client-certificate: api.crt, client-key: token }", "credentials"],
   [`token: "${TOKEN}`, /line \d+/],
   [`token: [${TOKEN}]`, "token must be text"],
@@ -57,4 +60,33 @@ test.for([
   const { message } = await (await caller(box))(CA, user).catch((error) => error);
   expect(message).toMatch(words);
   expect(message).not.toContain(TOKEN);
+});
+
+test("impersonation and a password are honoured", async ({ box }) => {
+  const user =
+    "{ username: me, password: pw, as: Zoe, as-uid: u1, as-groups: [a, b], as-user-extra: { acme.io/scope: [x] } }";
+  expect((await (await caller(box))(CA, user)).headers).toMatchObject({
+    authorization: `Basic ${btoa("me:pw")}`,
+    "impersonate-user": "Zoe",
+    "impersonate-uid": "u1",
+    "impersonate-group": "a, b",
+    "impersonate-extra-acme.io%2fscope": "x",
+  });
+});
+
+test("proxy-url is refused by name, and not quoted", async ({ box }) => {
+  const { message } = await (await caller(box))(`proxy-url: http://me:${TOKEN}@127.0.0.1:1`).catch((error) => error);
+  expect(message).toContain("proxy-url is not supported");
+  expect(message).not.toContain(TOKEN);
+});
+
+test("the files of KUBECONFIG are merged: the first wins, and each has its own relative paths", async ({ box }) => {
+  const api = await fakeApi(box, { "GET /api/v1/nodes": () => [200, {}] });
+  box.write("mine/token", "mine");
+  const users = box.write("mine/users", "users: [{ name: local, user: { tokenFile: token } }]");
+  const last = box.write("last", "current-context: other");
+  vi.stubEnv("KUBECONFIG", ["", box.path("absent"), box.write("empty", ""), users, api.kubeconfig, last].join(":"));
+  box.onEnd(() => vi.unstubAllEnvs());
+  await new Api(credentialSource(kubectlConfigs())).list({ apiVersion: "v1", resource: "nodes" });
+  expect(api.requests.at(-1).headers.authorization).toBe("Bearer mine");
 });
