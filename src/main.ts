@@ -10,6 +10,7 @@ const EXIT_USAGE = 2;
 const COMMANDS: Record<string, () => Promise<Command>> = {
   $0: async () => (await import("./commands/monitor.ts")).monitor,
   install: async () => (await import("./commands/install.ts")).install,
+  check: async () => (await import("./commands/check.ts")).check,
   status: async () => (await import("./commands/status.ts")).status,
   wait: async () => (await import("./commands/wait.ts")).wait,
   rollback: async () => (await import("./commands/rollback.ts")).rollback,
@@ -28,7 +29,9 @@ function commandsFor(words: string[]): Promise<Command[]> {
   return Promise.all(wanted.map(([, load]) => load()));
 }
 
-function describe(parser: Argv, { flags, example }: Command): Argv {
+function describe(parser: Argv, { operand, flags, example }: Command): Argv {
+  // Without nargs, yargs loses a lone dash.
+  if (operand) parser.positional(operand.name, { type: "string", describe: operand.help }).nargs(operand.name, 1);
   // Every flag is text to yargs, and is checked by its own parser.
   for (const { name, help, fallback } of flags) {
     parser.option(name, { type: "string", describe: fallback ? `${help} (${fallback})` : help });
@@ -81,7 +84,8 @@ async function main(words: string[]): Promise<number> {
     const choose = (given: Record<string, unknown>): void => {
       chosen = { command, args: new Args(given) };
     };
-    parser.command(command.name, command.summary, (own) => describe(own, command), choose);
+    const usage = command.operand ? `${command.name} <${command.operand.name}>` : command.name;
+    parser.command(usage, command.summary, (own) => describe(own, command), choose);
   }
   await parser.parseAsync();
   if (!chosen) return 0;

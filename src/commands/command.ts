@@ -17,6 +17,8 @@ export function flag<T>(name: string, help: string, parse: (text: string) => T, 
 
 export interface Command {
   name: string;
+  /** What follows the name with no dashes, such as a file. */
+  operand?: Flag<unknown>;
   summary: string;
   example: string;
   flags: Flag<unknown>[];

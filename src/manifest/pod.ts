@@ -12,6 +12,7 @@ export interface Pod {
     initContainers?: Container[];
     volumes?: Volume[];
     hostNetwork?: boolean;
+    securityContext?: Record<string, unknown>;
     terminationGracePeriodSeconds?: number;
   };
 }
@@ -28,6 +29,8 @@ export interface Container {
   envFrom?: unknown[];
   ports?: { name?: string; containerPort?: number }[];
   volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string; readOnly?: boolean }[];
+  resources?: { requests?: Record<string, unknown>; limits?: Record<string, unknown> };
+  securityContext?: Record<string, unknown>;
   startupProbe?: Probe;
   livenessProbe?: Probe;
   readinessProbe?: Probe;
@@ -51,6 +54,7 @@ export interface Probe {
 export interface Volume {
   name: string;
   hostPath?: { path?: string; type?: string };
+  emptyDir?: unknown;
 }
 
 export const API_SERVER = "kube-apiserver";

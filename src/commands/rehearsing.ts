@@ -1,0 +1,105 @@
+/** What `check`, `apply`, `edit` and `install --check` share: the flags of a rehearsal, and its output. */
+import { constants } from "node:os";
+import { parseManifest } from "../manifest/parse.ts";
+import { fullName } from "../manifest/pod.ts";
+import { liveManifests, type Node } from "../rehearsal/node.ts";
+import type { Rehearsal } from "../rehearsal/outcome.ts";
+import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
+import { plainText } from "../text.ts";
+import { type Args, type Flag, flag } from "./command.ts";
+import * as flags from "./flags.ts";
+import { hostFilesOf, kubeletHealthOf, runtimeOf } from "./node-access.ts";
+import { print, showProgress, warn } from "./terminal.ts";
+import { positiveDuration } from "./values.ts";
+
+export const EXIT_REFUSED = 7;
+const EXIT_CODES = { passed: 0, notRehearsed: 0, failed: EXIT_REFUSED, couldNotRun: 1 };
+
+export const checkTimeout = flag(
+  "check-timeout",
+  "How long a rehearsal's copy has to become healthy",
+  positiveDuration,
+  `${DEFAULT_TIMEOUT_MS / 1000}s`,
+);
+export const NODE_FLAGS: Flag<unknown>[] = [
+  flags.podLogsDir,
+  flags.runtimeEndpoint,
+  flags.hostRoot,
+  flags.kubeletHealthUrl,
+];
+
+export type Report = Rehearsal & {
+  name?: string;
+  /** The file in the manifests folder that defines the same pod. */
+  liveManifest?: string;
+  seconds: number;
+};
+
+export function rehearsalNodeOf(args: Args): Node {
+  return {
+    name: flags.nodeOf(args),
+    manifestsDir: flags.existingFolders(args).manifests,
+    podLogsDir: args.need(flags.podLogsDir),
+    host: hostFilesOf(args),
+    kubelet: kubeletHealthOf(args),
+    runtime: runtimeOf(args),
+  };
+}
+
+export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
+  const node = rehearsalNodeOf(args);
+  const parsed = parseManifest(bytes);
+  const pod = parsed.kind === "valid" ? parsed.pod : undefined;
+  const live = pod && liveManifests(node.manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod));
+  const began = performance.now();
+  const progress = args.get(flags.output) === "json" ? undefined : showProgress;
+  try {
+    const rehearsal = await exitingOnSignals(() =>
+      rehearse(bytes, node, { timeoutMs: args.need(checkTimeout), progress }),
+    );
+    const seconds = Math.round((performance.now() - began) / 100) / 10;
+    return { ...rehearsal, name: pod?.metadata.name, liveManifest: live?.path, seconds };
+  } finally {
+    progress?.("");
+    node.runtime?.close();
+  }
+}
+
+/** A copy is removed as the process exits, which a signal's default action would skip. */
+export async function exitingOnSignals<T>(work: () => Promise<T>): Promise<T> {
+  const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+  const exit = (signal: NodeJS.Signals): never => process.exit(128 + constants.signals[signal]);
+  for (const signal of signals) process.on(signal, exit);
+  try {
+    return await work();
+  } finally {
+    for (const signal of signals) process.off(signal, exit);
+  }
+}
+
+export function exitCodeOf({ kind }: Rehearsal): number {
+  return EXIT_CODES[kind];
+}
+
+export function verdictLine(report: Report): string {
+  const name = report.name ?? "the manifest";
+  if (report.kind === "failed") return `${name} would fail (${report.cause.reason}): ${report.cause.message}`;
+  if (report.kind === "couldNotRun") return `${name} could not be checked: ${report.why}`;
+  if (report.kind === "notRehearsed") return `${name} is valid, but was not rehearsed: ${report.why}`;
+  return `${name} passed its rehearsal in ${report.seconds} s`;
+}
+
+export function printRehearsal(report: Report): void {
+  (report.kind === "couldNotRun" ? warn : print)(plainText(verdictLine(report)));
+  if (exitCodeOf(report) !== 0) return;
+  for (const what of report.checked) print(`  checked: ${plainText(what)}`);
+  for (const what of report.unchecked) print(`  not checked: ${plainText(what)}`);
+  if (!report.liveManifest) print("  no live manifest defines this pod, so it would be a new one");
+}
+
+export function rehearsalJson(report: Report): object {
+  const { name, liveManifest, kind, checked, unchecked, seconds } = report;
+  const detail = report.kind === "failed" ? report.cause : report.kind === "passed" ? {} : { message: report.why };
+  const result = kind.charAt(0).toUpperCase() + kind.slice(1);
+  return { name, liveManifest, result, ...detail, checked, notChecked: unchecked, seconds };
+}

@@ -1,0 +1,79 @@
+/** A copy listens on other addresses than its manifest says, so those are checked apart. */
+import { isIP } from "node:net";
+import { type Cause, cause } from "../manifest/cause.ts";
+import { ETCD, type Probe } from "../manifest/pod.ts";
+import { type Component, otherContainers } from "./isolation.ts";
+import { accepts, addressOf, type Listener, listenersOf, listOf } from "./listeners.ts";
+import { probePort } from "./plan.ts";
+import { bindError } from "./ports.ts";
+
+export async function addressProblem(component: Component, live: Component | undefined): Promise<Cause | undefined> {
+  const listeners = listenersOf(component);
+  const { startupProbe, livenessProbe, readinessProbe } = component.container;
+  const problems = await Promise.all([
+    ...advertisingProblems(component),
+    ...listeners.map((listener) => listenerProblem(listener, live && listenersOf(live))),
+    ...Object.entries({ startupProbe, livenessProbe, readinessProbe }).map(async ([name, probe]) => {
+      const problem = probe && (await probeProblem(probe, component, listeners));
+      return problem && `the ${name} ${problem}`;
+    }),
+  ]);
+  const problem = problems.find(Boolean);
+  return problem ? cause("WrongAddress", problem) : undefined;
+}
+
+function advertisingProblems({ name, settings }: Component): string[] {
+  if (name !== ETCD) return [];
+  const malformed = ["advertise-client-urls", "initial-advertise-peer-urls"].filter((flag) =>
+    listOf(settings.get(flag)).some((url) => Number.isNaN(addressOf(url).port)),
+  );
+  const unadvertised = settings.has("listen-client-urls") && !settings.get("advertise-client-urls");
+  return [
+    ...malformed.map((flag) => `--${flag} must list URLs with a scheme, a host and a port`),
+    ...(unadvertised ? ["--advertise-client-urls is required when --listen-client-urls is set"] : []),
+  ];
+}
+
+async function listenerProblem(
+  { flag, host, port }: Listener,
+  live: Listener[] | undefined,
+): Promise<string | undefined> {
+  const isSecurePort = flag === "secure-port";
+  if (Number.isNaN(port)) {
+    return `--${flag} must ${isSecurePort ? "be a port from 1 to 65535" : "list URLs with a scheme, an IP address and a port"}`;
+  }
+  if (!host) return undefined;
+  const hostFlag = isSecurePort ? "bind-address" : flag;
+  if (!isIP(host) && (isSecurePort || host !== "localhost")) return `--${hostFlag}: ${host} is not an IP address`;
+  if (!(await isOnNode(host))) return `--${hostFlag}: ${host} is not an address of this node`;
+  // The live pod will give its own ports up.
+  const mustBeFree = live?.every((listener) => listener.port !== port);
+  const isTaken = mustBeFree && (await bindError(host, port)) === "EADDRINUSE";
+  return isTaken ? `--${flag}: another program listens on port ${port}` : undefined;
+}
+
+async function probeProblem(probe: Probe, component: Component, listeners: Listener[]): Promise<string | undefined> {
+  const target = probe.httpGet ?? probe.tcpSocket;
+  if (!target) return undefined;
+  const port = probePort(component.container, target.port);
+  if (Number.isNaN(port)) return `asks port ${target.port}, and the container has no port of that name`;
+  const onPort = listeners.filter((listener) => listener.port === port);
+  if (onPort.length === 0) {
+    const ports = [...new Set(listeners.map((listener) => listener.port))].join(", ");
+    const anotherMayAnswer = otherContainers(component).length > 0;
+    return anotherMayAnswer ? undefined : `asks port ${port}, but ${component.name} will listen on ${ports}`;
+  }
+  const { host } = target;
+  const bound = `${component.name} will listen only on ${onPort.map((listener) => listener.host).join(", ")}`;
+  if (!host) {
+    const isLoopbackOnly = onPort.every((listener) => /^(127\.|::1$|localhost$)/.test(listener.host ?? ""));
+    return isLoopbackOnly ? `has no host, so it asks the node's address, but ${bound}` : undefined;
+  }
+  if (!isIP(host) && host !== "localhost") return undefined;
+  if (!onPort.some((listener) => accepts(listener, host))) return `asks ${host}, but ${bound}`;
+  return (await isOnNode(host)) ? undefined : `asks ${host}, which is not an address of this node`;
+}
+
+async function isOnNode(address: string): Promise<boolean> {
+  return (await bindError(address, 0)) !== "EADDRNOTAVAIL";
+}

@@ -1,0 +1,120 @@
+/** The manifest of a copy: the real image, flags and files, with no way to change the node or the cluster. */
+import { type Container, ETCD, type Pod, type Volume } from "../manifest/pod.ts";
+import { type Overrides, SCRATCH, withOverrides } from "./isolating-flags.ts";
+import { type Component, wordsOf } from "./isolation.ts";
+import { MIB } from "./memory.ts";
+
+/** A container of a copy, with the volumes that it mounts. */
+export interface Member {
+  container: Container;
+  volumes: Volume[];
+}
+
+/** Whether a path is on the host. It gives nothing for one that cannot be seen from here. */
+export type HostPathExists = (path: string) => boolean | undefined;
+
+const SCRATCH_VOLUME = { emptyDir: { medium: "Memory" } };
+
+export function isolated(component: Component, overrides: Overrides, memory: number, exists: HostPathExists): Member {
+  const { name, pod, container } = component;
+  const command = withOverrides(wordsOf(container), overrides);
+  // etcd refuses a variable for a setting that it has as a flag.
+  const variables = Object.keys(overrides).map((flag) => `ETCD_${flag.toUpperCase().replaceAll("-", "_")}`);
+  const env = container.env?.filter((variable) => name !== ETCD || !variables.includes(variable.name ?? ""));
+  const { volumeMounts, volumes } = readOnlyMounts(component, command, exists);
+  const scratch = `${name}-scratch`;
+  const { runAsUser, runAsGroup } = pod.spec.securityContext ?? {};
+  return {
+    container: {
+      name,
+      image: container.image,
+      imagePullPolicy: container.imagePullPolicy,
+      command,
+      env,
+      workingDir: container.workingDir,
+      securityContext: { runAsUser, runAsGroup, ...container.securityContext },
+      resources: resourcesOf(memory),
+      volumeMounts: [...volumeMounts, { name: scratch, mountPath: SCRATCH }],
+    },
+    volumes: [...volumes, { name: scratch, ...SCRATCH_VOLUME }],
+  };
+}
+
+/**
+ * Has the kubelet pull a container's image and the runtime look for its program, which can never run: Linux refuses to
+ * execute anything with an argument of over 32 pages, and the kubelet expands this one to over 2 MiB.
+ */
+export function inert(pod: Pod, container: Container, exists: HostPathExists): Member {
+  const command = [String(container.command?.[0] ?? "true"), "$(PADDING)".repeat(520)];
+  const { volumeMounts, volumes } = readOnlyMounts({ name: "inert", pod, container }, command, exists);
+  const env = [...(container.env ?? []), { name: "PADDING", value: "x".repeat(4096) }];
+  const { name, image, imagePullPolicy, workingDir } = container;
+  return {
+    container: {
+      name,
+      image,
+      imagePullPolicy,
+      workingDir,
+      command,
+      env,
+      volumeMounts,
+      resources: resourcesOf(64 * MIB),
+    },
+    volumes,
+  };
+}
+
+/** With no labels, no Service selects it. With no priority class, the kernel kills it first when memory runs out. */
+export function copyPod(name: string, original: Pod, members: Member[], lifetimeMs: number): Pod {
+  const { securityContext, hostAliases, dnsPolicy, dnsConfig, runtimeClassName } = original.spec as PodSettings;
+  const spec = {
+    hostNetwork: true,
+    restartPolicy: "Never",
+    terminationGracePeriodSeconds: 1,
+    // A copy that a kill leaves behind stops by itself.
+    activeDeadlineSeconds: Math.ceil(lifetimeMs / 1000),
+    securityContext,
+    hostAliases,
+    dnsPolicy,
+    dnsConfig,
+    runtimeClassName,
+    containers: members.map(({ container }) => container),
+    volumes: members.flatMap(({ volumes }) => volumes),
+  };
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace: original.metadata.namespace }, spec };
+  return pod;
+}
+
+type PodSettings = Pod["spec"] & Record<string, unknown>;
+
+/** It requests nothing, or the kubelet would evict other pods to admit it, as it does for any static pod. */
+function resourcesOf(memory: number): Container["resources"] {
+  return { requests: { cpu: "0", memory: "0" }, limits: { memory: String(memory) } };
+}
+
+function readOnlyMounts(
+  { name: prefix, pod, container }: { name: string; pod: Pod; container: Container },
+  command: string[],
+  exists: HostPathExists,
+): { volumeMounts: NonNullable<Container["volumeMounts"]>; volumes: Volume[] } {
+  const pairs = (container.volumeMounts ?? []).map(({ mountPath, subPath, subPathExpr, ...mount }, index) => {
+    const name = `${prefix}-${index}`;
+    const original = pod.spec.volumes?.find((volume) => volume.name === mount.name);
+    const isRead = mount.readOnly || command.some((word) => word.includes(mountPath));
+    const volume = { ...(original?.hostPath ? uncreated(original.hostPath, isRead, exists) : original), name };
+    return { volume, mount: { name, mountPath, subPath, subPathExpr, readOnly: mount.readOnly || !volume.emptyDir } };
+  });
+  return { volumeMounts: pairs.map(({ mount }) => mount), volumes: pairs.map(({ volume }) => volume) };
+}
+
+/** Where the kubelet would make an empty folder or file on the host, the copy gets something as empty. */
+function uncreated(
+  { path = "", type = "" }: NonNullable<Volume["hostPath"]>,
+  isRead: boolean,
+  exists: HostPathExists,
+): Omit<Volume, "name"> {
+  const mayBeMade = type === "" || type.endsWith("OrCreate");
+  const isThere = exists(path) ?? (isRead || type === "");
+  if (isThere || !mayBeMade) return { hostPath: { path, type: type.replace("OrCreate", "") } };
+  return type === "FileOrCreate" ? { hostPath: { path: "/dev/null" } } : SCRATCH_VOLUME;
+}

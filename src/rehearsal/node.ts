@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import type { HostFiles } from "../fs/host-files.ts";
+import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
+import type { KubeletHealth } from "../probe/kubelet-health.ts";
+import type { Runtime } from "../probe/runtime/cri.ts";
+import { isCopyFile } from "./copy-files.ts";
+import { type Component, componentOf } from "./isolation.ts";
+
+/** The node on which a manifest is rehearsed. */
+export interface Node {
+  name: string;
+  manifestsDir: string;
+  podLogsDir: string;
+  host: HostFiles;
+  kubelet: KubeletHealth;
+  runtime?: Runtime;
+}
+
+/** What one rehearsal works with. */
+export interface Context extends Node {
+  /** How long a copy may take to become healthy. */
+  timeoutMs: number;
+  progress(doing: string): void;
+}
+
+/** In the kubelet's order: of two files for one pod, it runs the last. */
+export function liveManifests(manifestsDir: string): ValidFile[] {
+  return manifestNames(manifestsDir)
+    .filter((name) => !isCopyFile(name))
+    .flatMap((name) => validManifest(join(manifestsDir, name)) ?? []);
+}
+
+/** Of two, such as an etcd for events beside the main one, the pod that bears the component's name. */
+export function liveComponent(manifestsDir: string, name: Component["name"]): Component | undefined {
+  const all = liveManifests(manifestsDir).flatMap(({ pod }) => componentOf(pod) ?? []);
+  const running = all.filter((component) => component.name === name);
+  return running.findLast(({ pod }) => pod.metadata.name === name) ?? running.at(-1);
+}

@@ -1,0 +1,28 @@
+import { type Cause, cause } from "../manifest/cause.ts";
+
+export type Outcome =
+  | { kind: "passed" }
+  | { kind: "failed"; cause: Cause }
+  /** Nothing wrong was found, but no copy was run, or the copy could not stand for the real pod. */
+  | { kind: "notRehearsed"; why: string }
+  /** It says nothing about the manifest. */
+  | { kind: "couldNotRun"; why: string };
+
+/** What a rehearsal has covered so far, in words for a person. */
+export interface Coverage {
+  checked: string[];
+  unchecked: string[];
+}
+
+export type Rehearsal = Outcome & Coverage;
+
+export function failed(reason: string, message: string): Outcome {
+  return { kind: "failed", cause: cause(reason, message) };
+}
+
+/** Ends a rehearsal at any depth with the outcome that it carries. */
+export class Stop extends Error {
+  constructor(readonly outcome: Outcome) {
+    super(outcome.kind);
+  }
+}

@@ -1,0 +1,133 @@
+/** Chooses a copy's form, and puts its pod together. */
+import { isIP } from "node:net";
+import { API_SERVER, type Container, type Pod, type Probe } from "../manifest/pod.ts";
+import { copyPod, type HostPathExists, isolated, type Member } from "./copy.ts";
+import { healthUrl, isolatingFlags, NO_API_SERVER, type Wiring } from "./isolating-flags.ts";
+import { type Component, isolationDoubt } from "./isolation.ts";
+import { accepts, addressOf, LOOPBACK, listenersOf, listOf, urlOf } from "./listeners.ts";
+import { CEILING, type MemoryLimit, MIB, memoryLimit } from "./memory.ts";
+import { Stop } from "./outcome.ts";
+
+export interface Plan {
+  pod: Pod;
+  component: Component;
+  memory: MemoryLimit;
+  /** The addresses that only the copy has. An error that names one is not the manifest's. */
+  addresses: string[];
+  health: URL;
+  form: /** `probed` has the manifest's probes, aimed at the copy. */
+    | { kind: "full"; probed: Pod; hasScratchEtcd: boolean }
+    /** kube-apiserver with no etcd: it reads its flags and files, and then waits for `etcdPort` to speak. */
+    | { kind: "light"; etcdPort: number; why: string };
+}
+
+export interface Circumstances {
+  name: string;
+  lifetimeMs: number;
+  freePorts: number[];
+  spareMemory: number;
+  exists: HostPathExists;
+  /** The node's own etcd, or why kube-apiserver's copy has to do without. */
+  etcd: Component | string;
+}
+
+export function planCopy(component: Component, circumstances: Circumstances): Plan {
+  const { name, lifetimeMs, spareMemory, exists } = circumstances;
+  const ports = [...circumstances.freePorts];
+  const addresses = [`${NO_API_SERVER}/`, `${NO_API_SERVER}:`];
+  const nextPort = (): number => {
+    const port = ports.shift();
+    if (port === undefined) throw new Error("the copy needs more spare ports than were found");
+    addresses.push(`:${port}`);
+    return port;
+  };
+  const member = (of: Component, wiring: Wiring, { bytes }: MemoryLimit): Member =>
+    isolated(of, isolatingFlags(of, wiring), bytes, exists);
+
+  const wiring: Wiring = { sparePort: memoized(nextPort) };
+  const scratch = component.name === API_SERVER ? scratchEtcd(component, circumstances) : undefined;
+  const memory = memoryLimit(component, typeof scratch === "object" ? CEILING.serving : CEILING.idle);
+  if (memory.bytes > spareMemory) throw new Stop({ kind: "notRehearsed", why: lacksMemory(memory.bytes, "a copy") });
+
+  const members: Member[] = [];
+  let light: Plan["form"] | undefined;
+  if (typeof scratch === "string") {
+    light = { kind: "light", etcdPort: nextPort(), why: scratch };
+    wiring.etcdUrl = urlOf("https", LOOPBACK, light.etcdPort);
+  } else if (scratch) {
+    const { etcd, scheme, host, port } = scratch;
+    const etcdWiring = { sparePort: memoized(nextPort), etcdHost: isIP(host) ? host : LOOPBACK };
+    const { container, volumes } = member(etcd, etcdWiring, memoryLimit(etcd, CEILING.idle));
+    members.push({ container: { ...container, imagePullPolicy: "IfNotPresent" }, volumes });
+    wiring.etcdUrl = urlOf(scheme, host, etcdWiring.sparePort(port));
+  }
+  members.push(member(component, wiring, memory));
+  const form = light ?? {
+    kind: "full",
+    probed: probedPod(component, wiring),
+    hasScratchEtcd: scratch !== undefined,
+  };
+  const pod = copyPod(name, component.pod, members, lifetimeMs);
+  return { pod, component, memory, addresses, health: healthUrl(component, wiring), form };
+}
+
+/**
+ * The scratch etcd has the real one's certificates and is dialled by the same name. So it is as closed to other users of
+ * the node as the real one, which matters: the copy that trusts it holds the cluster's keys.
+ */
+function scratchEtcd(
+  apiServer: Component,
+  { etcd, spareMemory }: Circumstances,
+): { etcd: Component; scheme: string; host: string; port: number } | string {
+  if (typeof etcd === "string") return etcd;
+  const doubt = isolationDoubt(etcd);
+  if (doubt) return `the node's etcd cannot be copied: ${doubt}`;
+  const listeners = listenersOf(etcd).filter(({ flag }) => flag === "listen-client-urls");
+  const [server] = listOf(apiServer.settings.get("etcd-servers"))
+    .map(addressOf)
+    .flatMap(({ scheme, host, port }) => (host && (isIP(host) || host === "localhost") ? { scheme, host, port } : []))
+    .filter(({ host, port }) => listeners.some((each) => each.port === port && isListedOrLoopback(each, host)));
+  if (!server) return "--etcd-servers does not name this node's etcd";
+  const needed = memoryLimit(apiServer, CEILING.serving).bytes + memoryLimit(etcd, CEILING.idle).bytes;
+  return needed > spareMemory ? lacksMemory(needed, "a copy with a scratch etcd") : { etcd, ...server };
+}
+
+/** An etcd that listens everywhere does not show which of several servers is this node. */
+function isListedOrLoopback(listener: Parameters<typeof accepts>[0], host: string): boolean {
+  return listener.host === host || (accepts(listener, host) && /^(127\.|::1$|localhost$)/.test(host));
+}
+
+function lacksMemory(bytes: number, what: string): string {
+  return `the node has too little free memory to spare ${Math.ceil(bytes / MIB)} MiB for ${what}`;
+}
+
+export function probePort({ ports }: Container, port: number | string): number {
+  return Number(ports?.find(({ name }) => name === port)?.containerPort ?? port);
+}
+
+/** An exec probe is left out, since it would ask the live server. So is one that another container answers. */
+function probedPod(component: Component, { sparePort }: Wiring): Pod {
+  const { pod, container } = component;
+  const ownPorts = listenersOf(component).map(({ port }) => port);
+  const aimed = (probe: Probe | undefined): Probe | undefined => {
+    const port = probePort(container, (probe?.httpGet ?? probe?.tcpSocket)?.port ?? "");
+    if (!probe || !ownPorts.includes(port)) return undefined;
+    const address = { host: LOOPBACK, port: sparePort(port) };
+    return probe.httpGet ? { ...probe, httpGet: { ...probe.httpGet, ...address } } : { ...probe, tcpSocket: address };
+  };
+  const probes = {
+    startupProbe: aimed(container.startupProbe),
+    livenessProbe: aimed(container.livenessProbe),
+    readinessProbe: aimed(container.readinessProbe),
+  };
+  return { metadata: pod.metadata, spec: { hostNetwork: true, containers: [{ name: container.name, ...probes }] } };
+}
+
+function memoized(next: () => number): (port: number) => number {
+  const given = new Map<number, number>();
+  return (port) => {
+    const spare = given.get(port) ?? next();
+    given.set(port, spare);
+    return spare;
+  };
+}

@@ -1,0 +1,118 @@
+import { freemem } from "node:os";
+import { isDeepStrictEqual } from "node:util";
+import { ownStats } from "../fs/files.ts";
+import { ETCD, type Pod } from "../manifest/pod.ts";
+import type { Answer } from "../policy/evidence.ts";
+import { checkTcp } from "../probe/checks.ts";
+import { probeUrl, runManifestProbes } from "../probe/manifest-probes.ts";
+import type { HostPathExists } from "./copy.ts";
+import { newCopyName, withCopy } from "./copy-files.ts";
+import type { Component } from "./isolation.ts";
+import { LOOPBACK } from "./listeners.ts";
+import { spareMemory } from "./memory.ts";
+import { type Context, liveComponent, liveManifests } from "./node.ts";
+import { observe, type Runs } from "./observe.ts";
+import type { Outcome } from "./outcome.ts";
+import { type Plan, planCopy } from "./plan.ts";
+import { freePorts, listen } from "./ports.ts";
+import { type Finding, findingOf, type Look } from "./verdict.ts";
+
+const PROBE_TIMEOUT_MS = 5000;
+/** More than a copy and its scratch etcd have listeners. */
+const PORTS_NEEDED = 12;
+/** A copy outlives its rehearsal's timeout by this, so that the kubelet's stopping it is never taken for a crash. */
+export const LIFETIME_MARGIN_MS = 10_000;
+
+export interface Result {
+  outcome: Outcome;
+  plan: Plan;
+}
+
+class ScratchEtcdFailed extends Error {}
+
+export async function runCopy(component: Component, context: Context): Promise<Result> {
+  const attempt = (etcd: Component | string): Promise<Result> =>
+    withCopy(
+      context.manifestsDir,
+      async (otherCopies) =>
+        planCopy(component, {
+          name: newCopyName(),
+          lifetimeMs: context.timeoutMs + LIFETIME_MARGIN_MS,
+          freePorts: await freePorts(PORTS_NEEDED, otherCopies),
+          spareMemory: spareMemory(freemem(), otherCopies),
+          exists: hostPathExists(context),
+          etcd,
+        }),
+      async (plan) => ({ plan, outcome: await watch(plan, context) }),
+    );
+  try {
+    return await attempt(liveComponent(context.manifestsDir, ETCD) ?? "etcd is not a static pod on this node");
+  } catch (error) {
+    if (error instanceof ScratchEtcdFailed) return attempt(error.message);
+    throw error;
+  }
+}
+
+/** Where the node's files cannot be seen, what a live pod mounts is taken to be there. */
+export function hostPathExists({ host, manifestsDir }: Context): HostPathExists {
+  const mounted = liveManifests(manifestsDir).flatMap(({ pod }) => hostPathsOf(pod));
+  return (path) => {
+    const located = host.locate(path);
+    return located === undefined ? mounted.includes(path) || undefined : ownStats(located) !== undefined;
+  };
+}
+
+function hostPathsOf({ spec }: Pod): string[] {
+  return spec.volumes?.flatMap(({ hostPath }) => hostPath?.path ?? []) ?? [];
+}
+
+async function watch(plan: Plan, context: Context): Promise<Outcome> {
+  const { form, component } = plan;
+  let calledEtcd = false;
+  const standIn = form.kind === "light" ? await listen(LOOPBACK, form.etcdPort) : undefined;
+  standIn?.once("connection", () => {
+    calledEtcd = true;
+  });
+  try {
+    let steady: { finding?: Finding; since: number } = { since: 0 };
+    let waitingFor = "";
+    for await (const runs of observe(plan.pod, context)) {
+      if (form.kind === "full" && form.hasScratchEtcd) assertRunning(runs[ETCD]);
+      const look = { runs, calledEtcd, ...(await ask(plan)) };
+      const finding = findingOf(plan, look);
+      if (!isDeepStrictEqual(finding, steady.finding)) steady = { finding, since: performance.now() };
+      else if (finding && performance.now() - steady.since >= finding.steadyMs) return finding.outcome;
+      waitingFor = standingOf(component, look);
+      context.progress(`rehearsing ${component.name}: ${waitingFor}`);
+    }
+    return { kind: "couldNotRun", why: `the copy gave no verdict within ${context.timeoutMs / 1000} s: ${waitingFor}` };
+  } finally {
+    standIn?.close();
+  }
+}
+
+function assertRunning(etcd: Runs[string]): void {
+  if (etcd?.status?.kind !== "exited" && etcd?.lastError?.kind !== "usage") return;
+  throw new ScratchEtcdFailed(`the scratch etcd did not start: ${etcd.lastError?.line ?? "it exited"}`);
+}
+
+async function ask({ form, health: url }: Plan): Promise<Pick<Look, "health" | "probes">> {
+  if (form.kind === "light") {
+    const open: Answer = { kind: "healthy", identified: false };
+    const health = (await checkTcp(url.hostname, Number(url.port), PROBE_TIMEOUT_MS)) ?? open;
+    return { health, probes: { kind: "unprobeable" } };
+  }
+  // In this order, so that a probe that fails was asked of a server that was already up.
+  const health = await probeUrl(url, PROBE_TIMEOUT_MS);
+  return {
+    health,
+    probes: await runManifestProbes(form.probed, { timeoutMs: PROBE_TIMEOUT_MS, addresses: async () => [LOOPBACK] }),
+  };
+}
+
+function standingOf({ name }: Component, { runs, health, probes }: Look): string {
+  if (!runs[name]) return "its container has not started (is its image on the node?)";
+  const failure = [probes, health].find((answer) => answer.kind === "unhealthy");
+  if (!failure) return "it runs";
+  return failure.contact === "answered" ? failure.cause.message : "it does not answer yet";
+}

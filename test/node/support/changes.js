@@ -1,0 +1,217 @@
+/** Changes that people make to kubeadm's manifests, as `{ name, title, flags, mounts, change }`. */
+import { parse, stringify } from "yaml";
+import { MANIFESTS, PKI } from "./real-node.js";
+
+const CONFIG = "/etc/kubernetes/config";
+const CIPHERS = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256";
+export const ENCRYPTION_KEY = Buffer.from("the key of an encryption config!").toString("base64");
+
+const apiConfig = (kind, fields) => stringify({ apiVersion: "apiserver.config.k8s.io/v1", kind, ...fields });
+const encryption = (provider) =>
+  apiConfig("EncryptionConfiguration", {
+    resources: [
+      {
+        resources: ["secrets"],
+        providers: [{ [provider]: { keys: [{ name: "one", secret: ENCRYPTION_KEY }] } }, { identity: {} }],
+      },
+    ],
+  });
+const scheduling = (fields) =>
+  stringify({ apiVersion: "kubescheduler.config.k8s.io/v1", kind: "KubeSchedulerConfiguration", ...fields });
+const clientConnection = { kubeconfig: "/etc/kubernetes/scheduler.conf" };
+const webhook = stringify({
+  apiVersion: "v1",
+  kind: "Config",
+  "current-context": "sink",
+  contexts: [{ name: "sink", context: { cluster: "sink" } }],
+  clusters: [{ name: "sink", cluster: { server: "http://127.0.0.1:9880/audit" } }],
+});
+
+const FILES = {
+  "audit.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: Metadata }]\n",
+  "audit-webhook.yaml": webhook,
+  "encryption.yaml": encryption("aescbc"),
+  "bad-encryption.yaml": encryption("aescbcc"),
+  "admission.yaml": apiConfig("AdmissionConfiguration", {
+    plugins: [
+      {
+        name: "EventRateLimit",
+        configuration: {
+          apiVersion: "eventratelimit.admission.k8s.io/v1alpha1",
+          kind: "Configuration",
+          limits: [{ type: "Server", qps: 50, burst: 100 }],
+        },
+      },
+    ],
+  }),
+  "authentication.yaml": apiConfig("AuthenticationConfiguration", {
+    anonymous: { enabled: true, conditions: [{ path: "/livez" }, { path: "/readyz" }] },
+  }),
+  "scheduler.yaml": scheduling({ clientConnection, profiles: [{ schedulerName: "default-scheduler" }] }),
+  "unconnected-scheduler.yaml": scheduling({}),
+  "bad-scheduler.yaml": scheduling({
+    clientConnection,
+    profiles: [{ plugins: { score: { enabled: [{ name: "NoSuchPlugin" }] } } }],
+  }),
+};
+
+export function writeConfigFiles(node) {
+  for (const [name, contents] of Object.entries(FILES)) node.write(`${CONFIG}/${name}`, contents);
+}
+
+const config = { path: CONFIG, type: "Directory", readOnly: true };
+const eachProbe = (change) => (container) => {
+  for (const kind of ["startup", "liveness", "readiness"]) {
+    if (container[`${kind}Probe`]) change(container[`${kind}Probe`]);
+  }
+};
+const of = (name) => (title, flags, more) => ({ name, title, flags, ...more });
+const [apiServer, controllerManager, scheduler, etcd] = [
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "etcd",
+].map(of);
+
+export const AUDIT_FOLDER = "/var/log/kubernetes/audit";
+export const AUDIT_LOGGING = apiServer(
+  "audit logging",
+  [`--audit-policy-file=${CONFIG}/audit.yaml`, `--audit-log-path=${AUDIT_FOLDER}/audit.log`, "--audit-log-maxage=30"],
+  { mounts: [config, { path: AUDIT_FOLDER, type: "DirectoryOrCreate" }] },
+);
+
+export const GOOD_CHANGES = [
+  AUDIT_LOGGING,
+  apiServer(
+    "an audit log mounted as a file",
+    [`--audit-policy-file=${CONFIG}/audit.yaml`, "--audit-log-path=/var/log/audit.log"],
+    {
+      mounts: [config, { path: "/var/log/audit.log", type: "FileOrCreate" }],
+    },
+  ),
+  apiServer(
+    "an audit webhook",
+    [`--audit-policy-file=${CONFIG}/audit.yaml`, `--audit-webhook-config-file=${CONFIG}/audit-webhook.yaml`],
+    {
+      mounts: [{ ...config, readOnly: false }],
+    },
+  ),
+  apiServer("OIDC", [
+    "--oidc-issuer-url=https://127.0.0.1:5556",
+    "--oidc-client-id=kubernetes",
+    "--oidc-groups-claim=groups",
+  ]),
+  apiServer("encryption", [`--encryption-provider-config=${CONFIG}/encryption.yaml`], { mounts: [config] }),
+  apiServer(
+    "admission plugins",
+    [
+      "--enable-admission-plugins=NodeRestriction,AlwaysPullImages,EventRateLimit",
+      `--admission-control-config-file=${CONFIG}/admission.yaml`,
+    ],
+    { mounts: [config] },
+  ),
+  apiServer("a bind address", ["--bind-address=192.0.2.10"]),
+  apiServer("the CIS benchmark's flags", [
+    ...["--profiling=false", "--service-account-lookup=true", "--request-timeout=300s"],
+    ...[
+      `--kubelet-certificate-authority=${PKI}/ca.crt`,
+      `--tls-cipher-suites=${CIPHERS}`,
+      "--tls-min-version=VersionTLS12",
+    ],
+  ]),
+  apiServer("no anonymous requests, and TCP probes", ["--anonymous-auth=false"], {
+    change: eachProbe((probe) => {
+      probe.tcpSocket = { host: "192.0.2.10", port: 6443 };
+      delete probe.httpGet;
+    }),
+  }),
+  apiServer("anonymous requests for probes alone", [`--authentication-config=${CONFIG}/authentication.yaml`], {
+    mounts: [config],
+  }),
+  apiServer("another port, and a memory limit", ["--secure-port=8443"], {
+    change(container) {
+      container.ports[0].containerPort = 8443;
+      container.resources.limits = { memory: "2Gi" };
+    },
+  }),
+  apiServer("a separate etcd for events", ["--etcd-servers-overrides=/events#https://127.0.0.1:2379"]),
+  controllerManager("metrics on every address", ["--bind-address=0.0.0.0"]),
+  controllerManager("the CIS benchmark's flags", [
+    ...["--profiling=false", "--terminated-pod-gc-threshold=10", "--feature-gates=RotateKubeletServerCertificate=true"],
+  ]),
+  controllerManager("pod networks", ["--allocate-node-cidrs=true", "--cluster-cidr=10.244.0.0/16"]),
+  controllerManager("no leader election", ["--leader-elect=false", "--node-monitor-grace-period=20s"]),
+  scheduler("metrics on every address", ["--bind-address=0.0.0.0"]),
+  scheduler("a configuration file", [`--config=${CONFIG}/scheduler.yaml`], { mounts: [config] }),
+  scheduler("the CIS benchmark's flags", ["--profiling=false", "--v=4"]),
+  etcd("a larger quota", ["--quota-backend-bytes=8589934592"]),
+  etcd("metrics on every address", ["--listen-metrics-urls=http://0.0.0.0:2381"]),
+  etcd("compaction and timeouts", [
+    "--auto-compaction-retention=1h",
+    "--heartbeat-interval=250",
+    "--election-timeout=2500",
+  ]),
+  etcd("a joined member's flags", [
+    "--initial-cluster-state=existing",
+    "--initial-cluster=node1=https://192.0.2.10:2380,node2=https://192.0.2.11:2380",
+  ]),
+  etcd("the CIS benchmark's flags, and a memory limit", ["--auto-tls=false", `--cipher-suites=${CIPHERS}`], {
+    change(container) {
+      container.resources.limits = { memory: "128Mi" };
+    },
+  }),
+];
+
+/** Each with the `cause` that its refusal must name. bench/edits.ts has more for kube-apiserver. */
+export const BAD_CHANGES = [
+  apiServer("a bad encryption file", [`--encryption-provider-config=${CONFIG}/bad-encryption.yaml`], {
+    mounts: [config],
+    cause: /aescbcc/,
+  }),
+  apiServer("a port that the probes do not ask", ["--secure-port=8443"], { cause: /asks port 6443, but .* 8443/ }),
+  apiServer("a bind address of another node", ["--bind-address=192.0.2.11"], {
+    cause: /192\.0\.2\.11 is not an address/,
+  }),
+  apiServer("the wrong CA for etcd", [`--etcd-cafile=${PKI}/ca.crt`], { cause: /--etcd-servers.*certificate/ }),
+  apiServer("an audit log on a read-only mount", AUDIT_LOGGING.flags, {
+    mounts: [config, { path: AUDIT_FOLDER, type: "DirectoryOrCreate", readOnly: true }],
+    cause: /read-only file system/,
+  }),
+  controllerManager("a controller that does not exist", ["--controllers=*,tokenclean"], {
+    cause: /tokenclean.*not in the list/,
+  }),
+  controllerManager("a signing key that is absent", [`--cluster-signing-key-file=${PKI}/absent.key`], {
+    cause: /absent\.key leads to no file/,
+  }),
+  scheduler("a plugin that does not exist", [`--config=${CONFIG}/bad-scheduler.yaml`], {
+    mounts: [config],
+    cause: /NoSuchPlugin/,
+  }),
+  scheduler("a configuration with no kubeconfig", [`--config=${CONFIG}/unconnected-scheduler.yaml`], {
+    mounts: [config],
+    cause: /clientConnection\.kubeconfig/,
+  }),
+  scheduler("a misspelt probe", [], {
+    change: eachProbe((probe) => Object.assign(probe.httpGet, { path: "/livz" })),
+    cause: /fails its own probe: \/livz answered 40/,
+  }),
+  etcd("an unknown flag", ["--snapshot-cont=5"], { cause: /flag provided but not defined: -snapshot-cont/ }),
+  etcd("a certificate that is absent", [`--cert-file=${PKI}/etcd/absent.crt`], { cause: /absent\.crt: no such file/ }),
+];
+
+/** The live manifest's text after the change. */
+export function changed(node, { name, flags = [], mounts = [], change }) {
+  const pod = parse(node.read(`${MANIFESTS}/${name}.yaml`));
+  const [container] = pod.spec.containers;
+  const nameOf = (flag) => flag.split("=")[0];
+  container.command = [...container.command.filter((word) => !flags.map(nameOf).includes(nameOf(word))), ...flags];
+  for (const { path, type, readOnly } of mounts.filter(
+    (mount) => !container.volumeMounts.some(({ mountPath }) => mountPath === mount.path),
+  )) {
+    const volume = `extra-${pod.spec.volumes.length}`;
+    container.volumeMounts.push({ name: volume, mountPath: path, readOnly });
+    pod.spec.volumes.push({ name: volume, hostPath: { path, type } });
+  }
+  change?.(container, pod);
+  return stringify(pod, { indentSeq: false, lineWidth: 0 });
+}
