@@ -1,14 +1,15 @@
-// npm run bench -- [footprint] [recovery] [--runs=3] [--watch=60] [--timer=45] [--only=WORDS]
+// npm run bench -- [footprint] [recovery] [outage] [--runs=3] [--watch=60] [--timer=45] [--only=WORDS] [--json=FILE]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { footprint } from "./footprint.ts";
+import { outage } from "./outage.ts";
 import { recovery } from "./recovery.ts";
 import type { Settings } from "./settings.ts";
 
-const BENCHMARKS: Record<string, (settings: Settings) => Promise<void>> = { footprint, recovery };
+const BENCHMARKS: Record<string, (settings: Settings) => Promise<void>> = { footprint, recovery, outage };
 const option = (fallback: string): { type: "string"; default: string } => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
-  options: { runs: option("3"), watch: option("60"), timer: option("45"), only: option("") },
+  options: { runs: option("3"), watch: option("60"), timer: option("45"), only: option(""), json: option("") },
   allowPositionals: true,
 });
 const settings: Settings = {
@@ -16,6 +17,7 @@ const settings: Settings = {
   watch: Number(values.watch),
   timer: Number(values.timer),
   only: values.only,
+  json: values.json,
 };
 
 console.log(

@@ -1,10 +1,8 @@
-import { spawn } from "node:child_process";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { until } from "../demo/until.ts";
 import * as plane from "../test/node/support/control-plane.js";
 import buildImages from "../test/node/support/images.js";
 import { RESOURCES, RealNode } from "../test/node/support/real-node.js";
+import { type Change, outageSeconds, watchApi } from "./api-changes.ts";
 import type { Settings } from "./settings.ts";
 import { printHeader, printRow, spread } from "./spread.ts";
 
@@ -15,7 +13,6 @@ interface Revision {
   /** No evidence can end this trial early, so it takes as long as the timeout. */
   byTimer?: boolean;
 }
-type Change = { ready: boolean; at: number };
 type Durations = { outage: number; afterCrash?: number; toAccept?: number };
 type Result = Durations & { verdict: string };
 
@@ -50,10 +47,10 @@ async function measure(
     { timeoutMs: 600_000, everyMs: 200 },
   );
   await plane.monitorGone(node);
-  const [downAt, upAt] = [Number(changes[0]?.at), Number(changes.at(-1)?.at)];
+  const upAt = Number(changes.at(-1)?.at);
   return {
     verdict: state.cause?.reason ?? "Healthy",
-    outage: (upAt - downAt) / 1000,
+    outage: outageSeconds(changes),
     afterCrash: crashedAt && (upAt - crashedAt) / 1000,
     toAccept: state.kind === "accepted" ? (changed - upAt) / 1000 : undefined,
   };
@@ -73,10 +70,7 @@ export async function recovery({ runs, timer, only }: Settings): Promise<void> {
   try {
     await plane.startControlPlane(node);
     await node.until("the kubelet to reach the API", () => plane.mirrorPod(node));
-    const watcher = fileURLToPath(new URL("watch-api.ts", import.meta.url));
-    const [program, ...args] = node.inside([process.execPath, "--import", import.meta.resolve("tsx"), watcher]);
-    const changes: Change[] = [];
-    createInterface(spawn(program, args).stdout).on("line", (line) => changes.push(JSON.parse(line)));
+    const changes = watchApi(node);
 
     printHeader(
       "Revision",

@@ -4,6 +4,8 @@ export interface Settings {
   watch: number;
   /** The fallback timeout of the trials that wait for it, in seconds. */
   timer: number;
-  /** Only the rows that have these words. */
+  /** Only the rows that have these words, or the edits with these ids, separated by commas. */
   only: string;
+  /** Where each run's outage is written too, if anywhere. */
+  json: string;
 }
