@@ -1,6 +1,5 @@
-import { connect, type SecureClientSessionOptions } from "node:http2";
-import { isIP } from "node:net";
-import { createSecureContext } from "node:tls";
+import { connect, isIP } from "node:net";
+import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
 import type { HostFiles } from "../fs/host-files.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
@@ -11,6 +10,9 @@ import { checkTcp } from "./checks.ts";
 
 const TIMEOUT_MS = 3000;
 const TLS_FLAGS = ["etcd-cafile", "etcd-certfile", "etcd-keyfile"];
+const SETTINGS_FRAME = 4;
+/** How an HTTP/2 client begins: the preface, and a settings frame with nothing in it. */
+const GREETING = Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", "latin1");
 
 export type EtcdAnswer =
   /** `authenticated` is false where the certificates cannot be read from here, and only the port was tried. */
@@ -36,7 +38,7 @@ export async function checkEtcdServers(pod: Pod, host: HostFiles): Promise<EtcdA
   );
 }
 
-async function checkServer(server: string, pod: Pod, tls: SecureClientSessionOptions | undefined): Promise<EtcdAnswer> {
+async function checkServer(server: string, pod: Pod, tls: ConnectionOptions | undefined): Promise<EtcdAnswer> {
   const url = /^https?:\/\/.*:\d+\/?$/.test(server) && URL.canParse(server) ? new URL(server) : undefined;
   if (!url) return unknown("one of --etcd-servers is not an http or https URL with a port");
   const address = url.hostname.replace(/^\[|\]$/g, "");
@@ -44,37 +46,37 @@ async function checkServer(server: string, pod: Pod, tls: SecureClientSessionOpt
     return unknown("the pod resolves names in its own way");
   }
   const secure = url.protocol === "https:";
+  const port = Number(url.port || (secure ? 443 : 80));
   if (secure && !tls) {
-    const failure = await checkTcp(address, Number(url.port || 443), TIMEOUT_MS);
+    const failure = await checkTcp(address, port, TIMEOUT_MS);
     return failure ? { kind: "refuses", message: failure.cause.message } : { kind: "answers", authenticated: false };
   }
-  return greet(url.origin, secure ? tls : {}).then(
+  return greet(address, port, secure ? tls : undefined).then(
     () => ({ kind: "answers", authenticated: true }),
     (error) => ({ kind: "refuses", message: `${url.origin}: ${error.reason ?? messageOf(error)}` }),
   );
 }
 
 /** etcd speaks gRPC, and sends its HTTP/2 settings only to a client that it has accepted. No request is made. */
-function greet(origin: string, options: SecureClientSessionOptions | undefined): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const session = connect(origin, options);
-    const end = (error?: Error): void => {
-      clearTimeout(timer);
-      session.destroy();
-      error ? reject(error) : resolve();
-    };
-    const timer = setTimeout(() => end(new Error(`no answer within ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
-    session.on("error", end).on("remoteSettings", () => end());
-    session.on("close", () => end(new Error("the connection was closed, as for a wrong scheme or client certificate")));
-  });
+function greet(host: string, port: number, tls: ConnectionOptions | undefined): Promise<void> {
+  const servername = isIP(host) ? undefined : host;
+  const socket = tls ? connectTls({ ...tls, host, port, servername, ALPNProtocols: ["h2"] }) : connect({ host, port });
+  socket.setTimeout(TIMEOUT_MS).write(GREETING);
+  return new Promise<void>((resolve, reject) => {
+    const fail = (why: string): void => reject(new Error(why));
+    socket.on("error", reject);
+    socket.on("timeout", () => fail(`no answer within ${TIMEOUT_MS / 1000} s`));
+    socket.on("close", () => fail("the connection was closed, as for a wrong scheme or client certificate"));
+    socket.on("data", (bytes: Buffer) =>
+      (bytes[3] ?? SETTINGS_FRAME) === SETTINGS_FRAME
+        ? resolve()
+        : fail("what answers there is not etcd's client port"),
+    );
+  }).finally(() => socket.destroy());
 }
 
 /** Undefined where a file cannot be read or used from here. kube-apiserver itself exits on one that is broken. */
-function tlsOptionsOf(
-  pod: Pod,
-  { container, settings }: Program,
-  host: HostFiles,
-): SecureClientSessionOptions | undefined {
+function tlsOptionsOf(pod: Pod, { container, settings }: Program, host: HostFiles): ConnectionOptions | undefined {
   const files = TLS_FLAGS.map((flag) => {
     const path = settings.get(flag);
     const onHost = path && hostPathOf(pod, container, path);

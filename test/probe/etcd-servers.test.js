@@ -18,9 +18,9 @@ test("names a wrong port, name, scheme, CA or client certificate", async ({ box 
     [`https://127.0.0.1:${box.port}`, {}, "ECONNREFUSED"],
     [url.replace("localhost", "127.0.0.1"), {}, "is not in the cert's list"],
     [url.replace("https", "http"), {}, "http://localhost"],
-    [`http://127.0.0.1:${notEtcd}`, {}, `:${notEtcd}`],
+    [`http://127.0.0.1:${notEtcd}`, {}, "not etcd's client port"],
     [url, { ca: "stranger" }, "self-signed certificate"],
-    [url, { client: "stranger" }, url],
+    [url, { client: "stranger" }, "certificate"],
   ];
   for (const [servers, options, words] of refusals) {
     const answer = await checkEtcdServers(apiServerUsing(servers, options), new HostFiles(box.root));

@@ -41,16 +41,18 @@ export class Runtime {
     private readonly node: string,
   ) {}
 
-  /** The sandboxes of every pod that the kubelet has made under this manifest's name. */
+  /** The sandboxes of every pod that the kubelet has made under this manifest's name, oldest first. */
   async sandboxes(pod: Pod): Promise<Sandbox[]> {
     type Item = { id: string; metadata: { uid: string } | null; state: string; createdAt: number };
     const { items } = await this.connection.query<{ items: Item[] }>(`${RUNTIME}/ListPodSandbox`, this.#filter(pod));
-    return items.map(({ id, metadata, state, createdAt }) => ({
-      id,
-      uid: metadata?.uid ?? "",
-      ready: state === "SANDBOX_READY",
-      createdAt: milliseconds(createdAt),
-    }));
+    return items
+      .toSorted((a, b) => a.createdAt - b.createdAt)
+      .map(({ id, metadata, state, createdAt }) => ({
+        id,
+        uid: metadata?.uid ?? "",
+        ready: state === "SANDBOX_READY",
+        createdAt: milliseconds(createdAt),
+      }));
   }
 
   async podIp(podSandboxId: string): Promise<string | undefined> {
