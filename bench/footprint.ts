@@ -12,7 +12,9 @@ type Subject = (box: Sandbox, api: Api) => Started;
 type Footprint = Record<"firstProbe" | "peak" | "millicores", number>;
 
 const NAME = "kube-apiserver";
-const START_UP_MS = 5000;
+const CONTROL_PLANE = ["etcd", NAME, "kube-controller-manager", "kube-scheduler"];
+const START_UP_MS = 10_000;
+const TICK_MS = 10;
 const LOG_LINE = 'I0105 09:30:12.000000 1 httplog.go:1] "HTTP" verb="GET" URI="/readyz" latency="1ms" resp=500';
 
 /** A trial that stays open, and in which each turn makes every request: only the last check fails. */
@@ -31,25 +33,34 @@ function monitor(box: Sandbox, api: Api, ...flags: string[]): Started {
   );
 }
 
+/** Each pod has two probes over TLS, as kubeadm's API server and scheduler do. */
+function guard(pods: number): Subject {
+  return (box, { port }) => {
+    const probe = (path: string): object => ({ httpGet: { scheme: "HTTPS", port, path } });
+    for (let index = 0; index < pods; index++) {
+      const name = CONTROL_PLANE[index] ?? `pod-${index}`;
+      const pod = box.pod({ name, port, livenessProbe: probe("/healthz"), readinessProbe: probe("/readyz") });
+      box.write(`manifests/${name}.yaml`, pod);
+      box.logRun({ name, lines: [LOG_LINE] });
+    }
+    return box.guard();
+  };
+}
+
 const SUBJECTS: Record<string, Subject> = {
   "the monitor, in a trial": monitor,
   "the same without pod logs, as in OpenShift's pod": (box, api) => monitor(box, api, "--pod-logs-dir=/nowhere"),
-  "guard, with four healthy pods": (box, { port }) => {
-    const probe = (path: string): object => ({ httpGet: { scheme: "HTTPS", port, path } });
-    for (const name of ["etcd", NAME, "kube-controller-manager", "kube-scheduler"]) {
-      box.write(
-        `manifests/${name}.yaml`,
-        box.pod({ name, port, livenessProbe: probe("/healthz"), readinessProbe: probe("/readyz") }),
-      );
-    }
-    return box.guard();
-  },
+  "guard, with 4 healthy pods": guard(4),
+  "guard, with 40 healthy pods": guard(40),
 };
 
+/** Of all its threads, and of the programs that it has run. */
 function cpuMs(pid: number): number {
   const nanoseconds = (task: string): number =>
     Number(readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8").split(" ")[0]);
-  return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task) / 1e6, 0);
+  const own = readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task) / 1e6, 0);
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(15, 17);
+  return own + (Number(user) + Number(system)) * TICK_MS;
 }
 
 async function measure(start: Subject, watchMs: number): Promise<Footprint> {
