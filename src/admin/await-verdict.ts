@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { View } from "./survey.ts";
+import type { FreshView, View } from "./survey.ts";
 
 /** Public: scripts branch on these. 1 and 2 are every command's error and wrong usage. */
 export const EXIT = { healthy: 0, fellBack: 3, failed: 4, unjudged: 5, timedOut: 6 } as const;
@@ -9,6 +9,10 @@ export const MONITOR_START_MS = 60_000;
 /** A watcher that was started a moment ago, or is being restarted. */
 const WATCHER_GAP_MS = 2000;
 const PATIENCE_MS = { running: WATCHER_GAP_MS, none: WATCHER_GAP_MS, starting: MONITOR_START_MS, paused: 0 };
+/** After `rollback` with no watcher, it is `wait` that sees the old revision answer. */
+const UNWATCHED_FALLBACK_MS = { coming: 120_000, unseen: 10_000 };
+/** A probe or two may fail on a pod that is well. */
+const MISSED_PROBES_MS = 10_000;
 const POLL_MS = 200;
 
 export interface Verdict {
@@ -20,21 +24,27 @@ export interface Verdict {
 
 /** Blocks until the latest change on the disk has a verdict, or is seen not to be getting one. */
 export async function awaitVerdict(
-  look: () => Promise<View>,
+  look: () => Promise<FreshView>,
   timeoutMs: number | undefined,
   progress: (view: View) => void,
 ): Promise<Verdict> {
   const began = performance.now();
-  let lastJudged = began;
+  let [lastJudged, lastConsistent] = [began, began];
   for (;;) {
-    const view = await look();
-    const neglect = neglectOf(view);
-    const verdict = neglect && view.owner === "guard" ? undefined : verdictOf(view);
-    if (verdict) return verdict;
+    const { view, isContradicted, isComing } = await look();
     const now = performance.now();
+    const neglect = neglectOf(view);
+    if (!isContradicted) lastConsistent = now;
+    const mayRecover = isContradicted && view.watcher === "running" && now - lastConsistent < MISSED_PROBES_MS;
+    // A guard that is away has not seen what was saved since, though a fallback that answers is plain to see.
+    const isStale = neglect && view.owner === "guard" && isComing === undefined;
+    const verdict = mayRecover || isStale ? undefined : verdictOf(view);
+    if (verdict) return verdict;
     if (!neglect) lastJudged = now;
     const expired = timeoutMs !== undefined && now - began >= timeoutMs;
-    if (neglect && (now - lastJudged >= PATIENCE_MS[view.watcher] || (expired && view.watcher !== "starting"))) {
+    const patienceMs =
+      isComing === undefined ? PATIENCE_MS[view.watcher] : UNWATCHED_FALLBACK_MS[isComing ? "coming" : "unseen"];
+    if (neglect && (now - lastJudged >= patienceMs || (expired && view.watcher !== "starting"))) {
       return { outcome: "unjudged", view, why: neglect };
     }
     if (expired) return { outcome: "timedOut", view };

@@ -1,10 +1,12 @@
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Folders, guardLayout } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { manifestNames, readManifest, validManifest } from "../fs/manifests.ts";
+import { MANIFEST_NAME } from "../guard/discovery.ts";
 import { guardedTargets } from "../guard/records.ts";
-import { MANIFEST_NAME } from "../guard/roster.ts";
+import { isCopyFile } from "../rehearsal/copy-files.ts";
 import { survey } from "./survey.ts";
 import { openTarget, targetNames } from "./targets.ts";
 
@@ -37,15 +39,21 @@ export async function awaitedTargets(folders: Folders): Promise<string[]> {
   return awaited.map(({ name }) => name);
 }
 
-/** A file that has only just come to the folder is not a target yet. */
+/** A file that has only just come to the folder is not a target yet, nor is any just after guard has started. */
 export async function untilGuardHasLooked(folders: Folders): Promise<void> {
-  while (hasNewcomer(folders) && (await isOccupied(guardLayout(folders).own))) await sleep(100);
+  while ((await isGuardBehind(folders)) && (await isOccupied(guardLayout(folders).own))) await sleep(100);
 }
 
-function hasNewcomer(folders: Folders): boolean {
-  const guarded = guardedTargets(folders).map(({ record }) => record.file);
-  return manifestNames(folders.manifests).some((file) => {
-    const manifest = guarded.includes(file) ? undefined : validManifest(join(folders.manifests, file));
-    return manifest !== undefined && Math.abs(Date.now() - manifest.changedAt) < GUARD_NOTICES_MS;
+async function isGuardBehind(folders: Folders): Promise<boolean> {
+  const isRecent = (time: number | undefined): boolean => Math.abs(Date.now() - (time ?? 0)) < GUARD_NOTICES_MS;
+  // Guard touches its folder as it starts.
+  const isStarting = isRecent(statSync(guardLayout(folders).own, { throwIfNoEntry: false })?.mtimeMs);
+  const targets = guardedTargets(folders);
+  const hasNewcomer = manifestNames(folders.manifests).some((file) => {
+    const isGuarded = isCopyFile(file) || targets.some(({ record }) => record.file === file);
+    const manifest = isGuarded ? undefined : validManifest(join(folders.manifests, file));
+    return manifest !== undefined && (isStarting || isRecent(manifest.changedAt));
   });
+  if (hasNewcomer || !isStarting) return hasNewcomer;
+  return (await Promise.all(targets.map(({ layout }) => isOccupied(layout.own)))).includes(false);
 }

@@ -4,17 +4,21 @@ import type { DiskTarget } from "../fs/disk-target.ts";
 import { monitoredRevision } from "../fs/installed-target.ts";
 import { keptLogsFolder } from "../fs/kept-logs.ts";
 import { isOccupied } from "../fs/lock.ts";
-import { type ManifestFile, readManifest, shadowOf } from "../fs/manifests.ts";
-import { readRevision } from "../fs/revisions.ts";
+import { type ManifestFile, readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
-import { whyAside } from "../guard/records.ts";
+import { lateWrite } from "../guard/late-write.ts";
+import { whyPaused } from "../guard/pause.ts";
 import { cause } from "../manifest/cause.ts";
-import { INVALID } from "../monitor/diagnose.ts";
-import type { Disk } from "../monitor/facts.ts";
-import { describes } from "../monitor/follow.ts";
-import { allTrials } from "../monitor/journal.ts";
-import { type Status, statusOf, timestamp } from "../monitor/status.ts";
-import type { Phase } from "../monitor/trial.ts";
+import type { Observer } from "../monitor/interfaces.ts";
+import type { Disk } from "../policy/facts.ts";
+import { allTrials, liveTrial, type Probing } from "../policy/journal.ts";
+import { isSwapped, type Phase, REASON } from "../policy/states.ts";
+import { type Status, statusOf, timestamp } from "../policy/status.ts";
+import { isRestarting } from "../policy/verdict.ts";
+import { freshFailure, freshFallback } from "./preview.ts";
+
+/** The link to last-known-good follows the record by a moment. */
+const LINK_FOLLOWS_MS = 2000;
 
 /** A target as `status --output=json` gives it. Its fields are public. */
 export interface View extends Omit<Status, "phase" | "revision"> {
@@ -30,6 +34,7 @@ export interface View extends Omit<Status, "phase" | "revision"> {
   pending: boolean;
   /** The latest edit, where guard undid it while an earlier one was being judged. */
   undone?: Status;
+  judgedBy?: Probing["judgedBy"];
   manifest: string;
   shadowedBy?: string;
   keptLogs?: string;
@@ -40,42 +45,82 @@ export interface View extends Omit<Status, "phase" | "revision"> {
 type Standing = Omit<View, "name" | "node" | "owner" | "watcher" | "pending" | "manifest" | "trials">;
 
 /** How a target stands, from the disk alone. */
-export async function survey(target: DiskTarget, node: string): Promise<View> {
+export async function survey(target: DiskTarget, node: string, disk = target.read()): Promise<View> {
   const { layout, livePath } = target;
   const file = readManifest(livePath);
-  const disk = target.read();
-  const { journal, lastKnownGood, live } = disk;
-  const subject = { name: layout.name, node };
-  const trial = describes(journal.current, disk) ? journal.current : undefined;
+  const { journal, live } = disk;
+  const trial = liveTrial(disk);
   const guarded = target instanceof GuardedTarget;
+  const isUnlinked = trial?.state.phase === "Healthy" && disk.lastKnownGood !== trial.revision;
+  const subject = {
+    name: layout.name,
+    node,
+    lastKnownGood: guarded && isUnlinked ? trial.revision : disk.lastKnownGood,
+  };
   const monitored = guarded ? undefined : monitoredRevision(layout);
+  const isJudgeable = file.kind === "valid" || (file.kind === "invalid" && !file.tooLarge);
   const pending = guarded
-    ? file.kind !== "missing" && !trial && !target.seen()?.bytes.equals(file.bytes)
+    ? (isJudgeable && !trial) || lateWrite(target, journal)?.kind === "valid"
     : monitored !== undefined && monitored !== trial?.revision;
   const interruption = journal.past.find(({ id, changed }) => trial && id > trial.id && changed + 1 >= file.changedAt);
   const logs = trial && keptLogsFolder(layout, trial.id);
   return {
-    ...subject,
-    ...(trial ? statusOf(trial, { ...subject, lastKnownGood }, now()) : unrecorded(target, disk, file, monitored)),
+    name: layout.name,
+    node,
+    ...(trial ? statusOf(trial, subject, now()) : unrecorded(target, disk, file, monitored)),
     owner: guarded ? "guard" : "installer",
     ...(await watcherOf(target, live.kind === "foreign" ? undefined : live.revision)),
-    // The link follows the record by a moment.
-    pending: pending || (trial?.state.kind === "accepted" && lastKnownGood !== trial.revision),
-    undone: interruption && statusOf(interruption, { ...subject, lastKnownGood }),
+    pending: pending || (isUnlinked && (!guarded || Date.now() - trial.changed < LINK_FOLLOWS_MS)),
+    undone: interruption && statusOf(interruption, subject),
+    judgedBy: trial && journal.probing?.judgedBy,
     manifest: livePath,
-    shadowedBy: file.kind === "valid" ? shadowOf(livePath, file.pod) : undefined,
+    shadowedBy: disk.shadow,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
     trials: allTrials(journal)
       .toSorted((a, b) => b.id - a.id)
-      .map((each) => statusOf(each, subject)),
+      .map((each) => statusOf(each, { name: layout.name, node })),
   };
+}
+
+/** A view, and what asking the pod added to it. */
+export interface FreshView {
+  view: View;
+  /** The record says that all is well, and a probe says that it is not. */
+  isContradicted?: boolean;
+  /** Nobody watches the fallback, but a kubelet is starting it. */
+  isComing?: boolean;
+}
+
+/** The same, with no verdict that the pod contradicts. */
+export async function freshSurvey(
+  target: DiskTarget,
+  node: string,
+  observerFor: (disk: Disk) => Observer,
+): Promise<FreshView> {
+  const disk = target.read();
+  const view = await survey(target, node, disk);
+  const { live } = disk;
+  const trial = liveTrial(disk);
+  if (live.kind === "foreign" || view.pending) return { view };
+  if (live.kind === "fallback" && trial && view.phase !== "FellBack" && view.watcher !== "running") {
+    const fresh = await freshFallback(disk, live, observerFor(disk));
+    const isKnown = fresh.trial && (fresh.trial.state.phase === "FellBack" || isSwapped(trial.state));
+    const status = fresh.trial && isKnown && statusOf(fresh.trial, view, now());
+    return { view: status ? { ...view, ...status, secondsToRecover: undefined } : view, isComing: fresh.isComing };
+  }
+  // With no watcher, FellBack tells of the past, and claims nothing about now.
+  const claimsHealth = view.phase === "Healthy" || (view.phase === "FellBack" && view.watcher === "running");
+  const failure = claimsHealth ? await freshFailure(disk, live, observerFor(disk)) : undefined;
+  if (!failure) return { view };
+  const pending = view.watcher === "running" && trial !== undefined && isRestarting({ live, now: now() }, trial);
+  return { view: { ...view, phase: "Failed", ...failure, pending }, isContradicted: true };
 }
 
 /** Who judges the target now; for an installed one, who judges that revision. */
 export async function watcherOf(target: DiskTarget, judged?: number): Promise<Pick<View, "watcher" | "paused">> {
   const { layout } = target;
   if (target instanceof GuardedTarget) {
-    const paused = whyAside(layout.folders);
+    const paused = whyPaused(layout.folders);
     const running = await isOccupied(layout.own);
     return { watcher: running ? (paused ? "paused" : "running") : "none", paused };
   }
@@ -93,16 +138,14 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const { live, lastKnownGood, journal } = disk;
   const common = { lastKnownGood, time: timestamp(file.changedAt) };
   if (live.kind === "foreign") {
-    const problem = file.kind === "invalid" ? cause(INVALID, file.problem) : { message: live.why };
+    const problem = file.kind === "invalid" ? cause(REASON.invalid, file.problem) : { message: live.why };
     return { phase: "Untried", ...common, ...problem };
   }
   const { revision } = live;
   if (live.kind === "fallback") return { phase: "FellBack", revision, ...common, fallbackTo: live.to, ...live.cause };
   const phase = monitored === revision ? "Trial" : "Untried";
-  if (live.kind === "invalid") return { phase, revision, ...common, ...cause(INVALID, live.problem) };
+  if (live.kind === "invalid") return { phase, revision, ...common, ...cause(REASON.invalid, live.problem) };
   const accepted =
-    allTrials(journal).length === 0 &&
-    lastKnownGood === revision &&
-    readRevision(target.layout, revision)?.digest === live.digest;
+    allTrials(journal).length === 0 && lastKnownGood === revision && target.revision(revision)?.digest === live.digest;
   return { phase: phase === "Untried" && accepted ? "Healthy" : phase, revision, ...common };
 }

@@ -1,4 +1,6 @@
-import type { DiskTarget, Surroundings } from "../fs/disk-target.ts";
+import { closeSync, openSync } from "node:fs";
+import type { DiskTarget, TargetOptions } from "../fs/disk-target.ts";
+import { errorCode, unlessAbsent } from "../fs/files.ts";
 import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
 import { type Folders, installedName, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
@@ -8,9 +10,11 @@ import { guardedTargets, readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/validate.ts";
+import { messageOf } from "../text.ts";
 
 /** Every target that has left a trace on this node. */
 export function targetNames(folders: Folders): string[] {
+  refuseUnreadable(folders);
   const installed = manifestNames(folders.manifests).flatMap((file) => installedName(file) ?? []);
   const guardedFiles = guardedTargets(folders).map(({ record }) => installedName(record.file));
   const names = [...installed.filter((name) => !guardedFiles.includes(name)), ...targetsWithOwnFolder(folders)];
@@ -18,10 +22,10 @@ export function targetNames(folders: Folders): string[] {
 }
 
 /** Opens a target by name, whoever owns it. */
-export function openTarget(folders: Folders, name: string, surroundings: Surroundings): DiskTarget {
+export function openTarget(folders: Folders, name: string, options: TargetOptions): DiskTarget {
   const layout = layoutOf(folders, name);
   const record = readGuardRecord(layout);
-  if (record) return new GuardedTarget(layout, record, surroundings);
+  if (record) return new GuardedTarget(layout, record, options);
   const known = targetNames(folders);
   if (!known.includes(name) && revisionNumbers(layout).length === 0) {
     const hint =
@@ -30,7 +34,18 @@ export function openTarget(folders: Folders, name: string, surroundings: Surroun
         : `nothing is installed or guarded in ${folders.manifests}`;
     throw new Error(`there is no target named ${name}: ${hint}`);
   }
-  return new InstalledTarget(layout, revisionInQuestion(layout), surroundings);
+  return new InstalledTarget(layout, revisionInQuestion(layout), options);
+}
+
+/** The records are for root alone. To go on without them would give a wrong answer. */
+function refuseUnreadable(folders: Folders): void {
+  try {
+    const layouts = targetsWithOwnFolder(folders).map((name) => layoutOf(folders, name));
+    const paths = [folders.manifests, ...layouts.flatMap(({ state, guardRecord }) => [state, guardRecord])];
+    for (const path of paths) unlessAbsent(() => closeSync(openSync(path, "r")));
+  } catch (error) {
+    throw errorCode(error) === "EACCES" ? new Error(`${messageOf(error)}: run this as root`) : error;
+  }
 }
 
 /** The revision that the live manifest is, or is the fallback for, or was meant to be. */

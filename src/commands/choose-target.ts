@@ -1,12 +1,12 @@
 import { openTarget, targetNames } from "../admin/targets.ts";
-import type { DiskTarget, Surroundings } from "../fs/disk-target.ts";
+import type { DiskTarget, TargetOptions } from "../fs/disk-target.ts";
 import { type Args, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { warn } from "./terminal.ts";
 
 const warned = new Set<string>();
 
-export const WARN_ONCE: Surroundings = {
+export const WARN_ONCE: TargetOptions = {
   warn(_topic, problem) {
     if (problem && !warned.has(problem)) warn(problem);
     if (problem) warned.add(problem);
@@ -14,10 +14,10 @@ export const WARN_ONCE: Surroundings = {
 };
 
 /** The one that `--target-name` names, or else all. */
-export function chosenTargets(args: Args, surroundings = WARN_ONCE): DiskTarget[] {
+export function chosenTargets(args: Args, options = WARN_ONCE): DiskTarget[] {
   const folders = flags.existingFolders(args);
   const name = args.get(flags.targetName);
-  return (name ? [name] : targetNames(folders)).map((each) => openTarget(folders, each, surroundings));
+  return (name ? [name] : targetNames(folders)).map((each) => openTarget(folders, each, options));
 }
 
 /** For a command that must not guess. */

@@ -4,8 +4,7 @@ import { hostname } from "node:os";
 import type { Folders } from "../fs/layout.ts";
 import { Api } from "../kube/api.ts";
 import { credentialSource } from "../kube/credentials.ts";
-import { LEADER_ELECTED } from "../manifest/pod.ts";
-import type { Policy } from "../monitor/facts.ts";
+import type { Settings } from "../policy/facts.ts";
 import type { ReportSettings } from "../report/reports.ts";
 import { type Args, type Flag, flag, UsageError } from "./command.ts";
 import * as parse from "./values.ts";
@@ -66,6 +65,16 @@ const onFailure = flag(
   parse.oneOf("fallback", "report"),
   "fallback",
 );
+const imagePullTimeout = flag(
+  "image-pull-timeout",
+  "How long an absent image may take when nothing shows how its pull is going (the whole trial)",
+  parse.positiveDuration,
+);
+export const stopLingering = flag(
+  "stop-lingering",
+  "Stop a replaced kube-apiserver once it has closed its port (true for guard, false for the monitor)",
+  parse.onOrOff,
+);
 export const probeUrl = flag("probe-url", "Probe this URL in place of the manifest's probes", parse.httpUrl);
 
 export const runtimeEndpoint = flag(
@@ -120,10 +129,13 @@ const klog = ["vmodule", "log-flush-frequency"].map((name) => flag(name, "Accept
 export const PLACE_FLAGS: Flag<unknown>[] = [manifestsDir, resourceDir, lockFile, nodeName];
 export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
 
+/** What any command needs in order to see how a pod is doing. */
+export const OBSERVER_FLAGS: Flag<unknown>[] = [podLogsDir, nodeIp, runtimeEndpoint, hostRoot, kubeletHealthUrl];
+
 /** What the monitor and guard both take, apart from the timeout, whose default differs. */
 export const WATCH_FLAGS: Flag<unknown>[] = [
-  ...[minReady, earlyFallback, onFailure, probeUrl, podLogsDir, kubeconfig],
-  ...[nodeIp, runtimeEndpoint, hostRoot, kubeletHealthUrl],
+  ...[minReady, earlyFallback, onFailure, imagePullTimeout, stopLingering, probeUrl, kubeconfig],
+  ...OBSERVER_FLAGS,
   ...[reportTo, operatorCondition, activeService, activeLabel, onEvent, notifyUrl, notifyUrlFile, metricsFile],
   ...[logFile, verbosity, ...klog],
 ];
@@ -143,19 +155,18 @@ export function nodeOf(args: Args): string {
   return args.get(nodeName) ?? hostname().toLowerCase();
 }
 
-export function policyOf(args: Args, name: string, timeoutMs: number): Omit<Policy, "nudge" | "resident"> {
+export function settingsOf(args: Args, timeoutMs: number): Omit<Settings, "nudge" | "whenKubeletIgnores"> {
   return {
-    name,
     timeoutMs,
-    // These two answer while they wait for their lease, and may crash only once they lead.
-    minReadyMs: args.get(minReady) ?? (LEADER_ELECTED.includes(name) ? 60_000 : 10_000),
+    minReadyMs: args.get(minReady),
+    imagePullTimeoutMs: args.get(imagePullTimeout),
     earlyFallback: args.need(earlyFallback),
     onFailure: args.need(onFailure),
   };
 }
 
 /** `what` names the flag or command that cannot do without it. */
-export function apiOf(args: Args, what: string, otherwise?: string): Api {
+export function apiOf(args: Args, what: string, otherwise?: string[]): Api {
   const credentials = credentialSource(args.get(kubeconfig) ?? otherwise);
   if (!credentials) throw new UsageError(`${what} needs --kubeconfig`);
   return new Api(credentials);

@@ -1,21 +1,22 @@
+import { existsSync, utimesSync } from "node:fs";
 import template from "../../manifests/guard-pod.yaml";
 import { ensureFolder } from "../fs/atomic.ts";
-import { guardLayout } from "../fs/layout.ts";
-import { occupy } from "../fs/lock.ts";
+import { type Folders, guardLayout } from "../fs/layout.ts";
+import { Presence } from "../fs/presence.ts";
 import { Watcher } from "../fs/watcher.ts";
+import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
-import { kubeadmScratchFolder } from "../guard/records.ts";
-import { Sentry } from "../guard/sentry.ts";
+import { kubeadmScratchFolder } from "../guard/pause.ts";
 import { Supervisor } from "../guard/supervisor.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
-import { hasRunnableProbe } from "../manifest/pod.ts";
+import type { Settings } from "../policy/facts.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { createLog } from "./log.ts";
 import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { onOrOff, text } from "./values.ts";
-import { exitOnSignals, watchOf } from "./watching.ts";
+import { exitOnSignals, podPartsOf, watchingOf } from "./watching.ts";
 
 const onlyFlag = flag("only", "Guard only these pods or files, separated by commas", text);
 const annotateFlag = flag("annotate", "Mark a restored manifest; false restores its exact bytes", onOrOff, "true");
@@ -37,42 +38,51 @@ export const guard: Command = {
     );
     const hasUrl = args.get(flags.probeUrl) !== undefined;
     if (hasUrl && only.length !== 1) throw new UsageError("--probe-url is for one pod: name it with --only");
-    const settings = flags.reportSettingsOf(args);
+    const reportSettings = flags.reportSettingsOf(args);
     if (args.get(printFlag)) return printManifest(args);
 
     const folders = flags.existingFolders(args);
-    const { own } = guardLayout(folders);
-    ensureFolder(own);
-    if (!(await occupy(own, 2))) throw new Error(`another guard is running on ${folders.resources}: one is enough`);
+    const presence = await claim(folders);
     const log = createLog(args);
     exitOnSignals(log);
-    const reports = await Reports.load(settings, true, log);
+    const watching = watchingOf(args, log, await Reports.load(reportSettings, true, log), { stopLingering: true });
     const annotate = args.need(annotateFlag);
+    const settings: Settings = {
+      ...flags.settingsOf(args, args.need(flags.timeout)),
+      nudge: annotate,
+      whenKubeletIgnores: "wait",
+    };
     return new Supervisor({
       folders,
       only,
       annotate,
       log,
+      presence,
       watcher: new Watcher(folders.manifests),
-      sentryFor(layout, record, lacksDependency) {
-        const { name } = layout;
-        const ownLog = log.child({ target: name });
-        const { narrator, senses, surroundings } = watchOf(args, name, ownLog, reports);
-        const policy = flags.policyOf(args, name, args.need(flags.timeout));
-        return new Sentry({
-          node: flags.nodeOf(args),
-          policy: { ...policy, nudge: annotate ? "unpinned" : "never", resident: true },
-          target: new GuardedTarget(layout, record, surroundings),
-          senses,
-          narrator,
-          log: ownLog,
-          canProbe: (pod) => hasUrl || hasRunnableProbe(pod),
-          lacksDependency,
-        });
+      guardedPodFor(layout, record) {
+        const podLog = log.child({ target: layout.name });
+        const parts = podPartsOf(watching, layout.name, podLog);
+        const target = new GuardedTarget(layout, record, parts.targetOptions);
+        return new GuardedPod({ ...parts, settings, target, log: podLog });
       },
     }).run();
   },
 };
+
+/** Makes sure that this is the only guard. A resource folder that cannot be written does not stop it. */
+async function claim(folders: Folders): Promise<Presence> {
+  const { own } = guardLayout(folders);
+  const presence = new Presence(own);
+  try {
+    ensureFolder(own);
+    // By this, `status` knows that guard may not have seen every manifest yet.
+    utimesSync(own, new Date(), new Date());
+  } catch {
+    // The supervisor tries again, and says what is wrong.
+  }
+  if ((await presence.show(2)) || !existsSync(own)) return presence;
+  throw new Error(`another guard is running on ${folders.resources}: one is enough`);
+}
 
 function printManifest(args: Args): number {
   // The pod asks the kubelet for its node's name, so that one manifest serves every node.

@@ -14,12 +14,12 @@ import { readTree } from "../install/supporting-files.ts";
 import { writeInstall } from "../install/write.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
 import { MAX_MANIFEST_BYTES } from "../manifest/parse.ts";
-import { API_SERVER, hasRunnableProbe, namespaceOf } from "../manifest/pod.ts";
+import { namespaceOf } from "../manifest/pod.ts";
 import { apiReference } from "../manifest/validate.ts";
 import { kubeletVersion } from "../probe/kubelet-version.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { messageOf } from "../text.ts";
-import { type Args, type Command, flag, UsageError } from "./command.ts";
+import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { print, printDiff, warn } from "./terminal.ts";
@@ -121,10 +121,6 @@ async function wantsMonitor(args: Args): Promise<boolean> {
 }
 
 function monitorPodFor({ layout: { name }, revision, manifest: { pod } }: Plan, args: Args): Buffer {
-  const hasChecks = name === API_SERVER && args.get(flags.kubeconfig);
-  if (!hasRunnableProbe(pod) && !args.get(flags.probeUrl) && !hasChecks) {
-    throw new UsageError("the pod has no httpGet or tcpSocket probe, so the monitor needs --probe-url");
-  }
   const node = flags.nodeOf(args);
   const fill = (text: string): string => withPlaceholdersFilled(text, revision, node);
   const timeout = args.typed(flags.timeout).at(-1) ?? flags.timeout.fallback;

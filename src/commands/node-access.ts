@@ -1,7 +1,10 @@
 /** From flags to the node's files, its container runtime and its kubelet. */
 import { HostFiles } from "../fs/host-files.ts";
+import type { Observer } from "../monitor/interfaces.ts";
+import type { Disk } from "../policy/facts.ts";
 import { KubeletHealth } from "../probe/kubelet-health.ts";
-import type { NodeAccess } from "../probe/pod-senses.ts";
+import { type NodeAccess, podObserver } from "../probe/observer.ts";
+import { PodLogs } from "../probe/pod-logs.ts";
 import { Connection } from "../probe/runtime/connection.ts";
 import { Runtime } from "../probe/runtime/cri.ts";
 import { findSocket } from "../probe/runtime/endpoint.ts";
@@ -32,4 +35,21 @@ export function kubeletHealthOf(args: Args): KubeletHealth {
 
 export function nodeAccessOf(args: Args, warn: (problem: string | undefined) => void): NodeAccess {
   return { host: hostFilesOf(args), kubelet: kubeletHealthOf(args), runtime: runtimeOf(args, warn) };
+}
+
+export function podLogsOf(args: Args): PodLogs {
+  return new PodLogs(args.need(flags.podLogsDir), flags.nodeOf(args), () => {});
+}
+
+/** For a command that looks at a pod that another process watches. It asks the pod as that one does. */
+export function observersOf(args: Args, name: string): (disk: Disk) => Observer {
+  const access = nodeAccessOf(args, () => {});
+  const logs = podLogsOf(args);
+  let observer: Observer | undefined;
+  return ({ journal: { probing } }) => {
+    const url = probing?.url && URL.canParse(probing.url) ? new URL(probing.url) : undefined;
+    const nodeIp = args.get(flags.nodeIp) ?? probing?.nodeIp;
+    observer ??= podObserver(access, logs, { name, node: flags.nodeOf(args), nodeIp, url, warn: () => {} });
+    return observer;
+  };
 }

@@ -1,4 +1,4 @@
-import * as records from "../guard/records.ts";
+import { beginPause, endPause, whyPaused } from "../guard/pause.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { print } from "./terminal.ts";
@@ -14,8 +14,8 @@ export const pause: Command = {
   async run(args) {
     const folders = flags.existingFolders(args);
     const ms = args.get(forFlag);
-    records.pause(folders, ms === undefined ? undefined : Date.now() + ms);
-    print(`guard is ${records.whyAside(folders) ?? "guarding again already"}`);
+    beginPause(folders, ms === undefined ? undefined : Date.now() + ms);
+    print(`guard is ${whyPaused(folders) ?? "guarding again already"}`);
     return 0;
   },
 };
@@ -27,8 +27,8 @@ export const resume: Command = {
   flags: flags.PLACE_FLAGS,
   async run(args) {
     const folders = flags.existingFolders(args);
-    await records.resume(folders);
-    print(`guard is ${records.whyAside(folders) ?? "no longer paused"}`);
+    await endPause(folders);
+    print(`guard is ${whyPaused(folders) ?? "no longer paused"}`);
     return 0;
   },
 };

@@ -3,8 +3,8 @@ import { withLock } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { allowRetry } from "../guard/records.ts";
-import { allTrials } from "../monitor/journal.ts";
-import { isFallback, type Trial } from "../monitor/trial.ts";
+import { allTrials } from "../policy/journal.ts";
+import { fallbackOf, type Trial } from "../policy/states.ts";
 import { chosenTargets } from "./choose-target.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -34,14 +34,14 @@ export const retry: Command = {
       const edit = readManifest(layout.revisionManifest(trial.revision));
       if (edit.kind === "missing") throw new Error(`the rejected edit, revision ${trial.revision}, has been pruned`);
       if (edit.kind === "invalid") {
-        throw new Error(`${edit.path}: ${edit.problem}; mend that, and save it as the manifest`);
+        throw new Error(`${edit.path}: ${edit.problem}; fix that, and save it as the manifest`);
       }
       const { live } = target.read();
       if (live.kind === "foreign") throw new Error(`cannot retry now: ${live.why}`);
       if (live.kind === "fallback" && live.rescueStage) {
         throw new Error("a rescue is under way: `startup-monitor wait` first");
       }
-      if (live.kind === "trial" && live.digest === edit.digest) {
+      if (live.kind === "revision" && live.digest === edit.digest) {
         throw new Error("the last rejected edit is live already");
       }
       allowRetry(layout, edit.digest);
@@ -55,5 +55,5 @@ export const retry: Command = {
 };
 
 function rejections(target: GuardedTarget): Trial[] {
-  return allTrials(target.read().journal).filter(({ state }) => isFallback(state));
+  return allTrials(target.read().journal).filter(({ state }) => fallbackOf(state));
 }

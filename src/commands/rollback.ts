@@ -1,10 +1,10 @@
 import { rollBack } from "../admin/roll-back.ts";
 import type { DiskTarget } from "../fs/disk-target.ts";
 import { withLock } from "../fs/lock.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
+import { observersOf, podLogsOf } from "./node-access.ts";
 import { print } from "./terminal.ts";
 import { wholeNumber } from "./values.ts";
 
@@ -18,18 +18,18 @@ export const rollback: Command = {
   name: "rollback",
   summary: "Fall back now",
   example: "rollback --target-name=kube-apiserver --to=6",
-  flags: [toFlag, flags.force, ...flags.TARGET_FLAGS, flags.podLogsDir],
+  flags: [toFlag, flags.force, ...flags.TARGET_FLAGS, ...flags.OBSERVER_FLAGS],
   async run(args) {
-    const logs = new PodLogs(args.need(flags.podLogsDir), flags.nodeOf(args), () => {});
+    const logs = podLogsOf(args);
     const choose = (): DiskTarget =>
       onlyOne(
         chosenTargets(args, { ...WARN_ONCE, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) }),
         "nothing is installed or guarded on this node",
       );
     const { layout } = choose();
-    const order = { to: args.get(toFlag), force: args.get(flags.force) ?? false, logs: logs.read.bind(logs) };
+    const order = { to: args.get(toFlag), force: args.get(flags.force) ?? false };
     // Opened anew under the lock, since an installer may have held it.
-    const { from, to } = await withLock(layout.lock, () => rollBack(choose(), order));
+    const { from, to } = await withLock(layout.lock, () => rollBack(choose(), observersOf(args, layout.name), order));
     print(`${layout.name}: rolled back from revision ${from} to revision ${to}`);
     return 0;
   },

@@ -1,18 +1,18 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { staticPodsOfAllNodes } from "../admin/all-nodes.ts";
+import { untilGuardHasLooked } from "../admin/awaited.ts";
 import { diffOf } from "../admin/diff.ts";
-import { survey, type View } from "../admin/survey.ts";
+import { freshSurvey, type View } from "../admin/survey.ts";
 import type { Layout } from "../fs/layout.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { revisionNumbers } from "../fs/revisions.ts";
-import { whyAside } from "../guard/records.ts";
+import { problemWithPause, whyPaused } from "../guard/pause.ts";
+import { kubectlConfigs } from "../kube/kubeconfig.ts";
 import { messageOf } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
-import { print, printDiff, printJson, printTable } from "./terminal.ts";
+import { observersOf } from "./node-access.ts";
+import { print, printDiff, printJson, printTable, warn } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
 
 const TRIALS_SHOWN = 5;
@@ -23,21 +23,25 @@ export const status: Command = {
   name: "status",
   summary: "Show how each static pod on this node stands, and why",
   example: "status --target-name=kube-apiserver --diff",
-  flags: [...flags.TARGET_FLAGS, flags.output, diffFlag, allNodes, flags.kubeconfig],
+  flags: [...flags.TARGET_FLAGS, flags.output, diffFlag, allNodes, flags.kubeconfig, ...flags.OBSERVER_FLAGS],
   async run(args) {
     const json = args.get(flags.output) === "json";
     if (args.get(allNodes)) return showAllNodes(args, json);
+    const folders = flags.existingFolders(args);
+    await untilGuardHasLooked(folders);
+    const pauseProblem = problemWithPause(folders);
+    if (pauseProblem) warn(pauseProblem);
     const targets = await Promise.all(
       chosenTargets(args).map(async (target) => {
-        const view = await survey(target, flags.nodeOf(args));
+        const { view } = await freshSurvey(target, flags.nodeOf(args), observersOf(args, target.layout.name));
         return { ...view, diff: args.get(diffFlag) ? diffFor(target.layout, view) : undefined };
       }),
     );
     if (json) {
       printJson({ targets });
     } else if (targets.length === 0) {
-      const aside = whyAside(flags.foldersOf(args));
-      print(`nothing is installed or guarded on this node${aside ? `; guard is ${aside}` : ""}`);
+      const paused = whyPaused(folders);
+      print(`nothing is installed or guarded on this node${paused ? `; guard is ${paused}` : ""}`);
     } else {
       printTable([
         ["TARGET", "PHASE", "REVISION", "LAST-KNOWN-GOOD", "TIME-LEFT", "REASON", "WATCHER"],
@@ -66,6 +70,7 @@ function printDetails(view: View, diff: string | undefined): void {
     view.paused && `guard is ${view.paused}`,
     view.pending && "the latest change has not been judged yet",
     view.shadowedBy && `shadowed by ${view.shadowedBy}, which the kubelet runs instead: move it out of the folder`,
+    view.judgedBy === "restarts" && "it has no probe that can be run, so it is judged by its restarts",
     view.keptLogs && `the failed pod's logs are in ${view.keptLogs}`,
   ].filter((note) => typeof note === "string");
   if (notes.length === 0 && view.trials.length < 2 && !diff) return;
@@ -96,8 +101,7 @@ function diffFor(layout: Layout, { revision, lastKnownGood, fallbackTo, manifest
 
 async function showAllNodes(args: Args, json: boolean): Promise<number> {
   if (args.get(diffFlag)) throw new UsageError("--diff reads this node's files, so it does not go with --all-nodes");
-  const kubectls = [...(process.env.KUBECONFIG ?? "").split(":"), join(homedir(), ".kube/config")].find(existsSync);
-  const all = await staticPodsOfAllNodes(flags.apiOf(args, "--all-nodes", kubectls)).catch((error: unknown) => {
+  const all = await staticPodsOfAllNodes(flags.apiOf(args, "--all-nodes", kubectlConfigs())).catch((error: unknown) => {
     throw new Error(`${messageOf(error)}; without --all-nodes, status needs no API`);
   });
   const targets = all.filter(({ name }) => name === (args.get(flags.targetName) ?? name));

@@ -1,11 +1,12 @@
 import { awaitVerdict, EXIT, type Verdict } from "../admin/await-verdict.ts";
 import { awaitedTargets, untilGuardHasLooked } from "../admin/awaited.ts";
-import { survey, type View } from "../admin/survey.ts";
+import { type FreshView, freshSurvey, type View } from "../admin/survey.ts";
 import { openTarget, targetNames } from "../admin/targets.ts";
-import { headline } from "../monitor/narrator.ts";
+import { headline } from "../policy/status.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
+import { observersOf } from "./node-access.ts";
 import { print, printJson, showProgress } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
@@ -16,7 +17,7 @@ export const wait: Command = {
   name: "wait",
   summary: "Block until the verdict. Exits 0 healthy, 3 fell back, 4 failed, 5 nothing is judging it, 6 timed out",
   example: "wait --target-name=kube-apiserver --timeout=10m",
-  flags: [nameFlag, ...flags.PLACE_FLAGS, waitTimeout, flags.output],
+  flags: [nameFlag, ...flags.PLACE_FLAGS, waitTimeout, flags.output, ...flags.OBSERVER_FLAGS],
   async run(args) {
     const folders = flags.existingFolders(args);
     await untilGuardHasLooked(folders);
@@ -34,10 +35,12 @@ export async function waitFor(args: Args, names: string[]): Promise<number> {
   const json = args.get(flags.output) === "json";
   const verdicts = await Promise.all(
     names.map((name) => {
-      const look = (): Promise<View> => survey(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args));
+      const observerFor = observersOf(args, name);
+      const look = (): Promise<FreshView> =>
+        freshSurvey(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args), observerFor);
       return awaitVerdict(look, args.get(waitTimeout), (view) => {
         const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
-        if (!json) showProgress(`${name}: ${standing(view)}${left}`);
+        if (!json) showProgress(`${name}: ${standing(view)}${left}${view.message ? `: ${view.message}` : ""}`);
       });
     }),
   );

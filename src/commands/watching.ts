@@ -1,14 +1,17 @@
 /** The wiring that the monitor and guard share. */
-import { now } from "../fs/clock.ts";
-import type { Surroundings } from "../fs/disk-target.ts";
+import type { TargetOptions } from "../fs/disk-target.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
-import { Narrator } from "../monitor/narrator.ts";
-import type { Log, Senses } from "../monitor/ports.ts";
+import type { Log } from "../monitor/interfaces.ts";
+import type { LoopParts } from "../monitor/loop.ts";
+import { StatusLog } from "../monitor/status-log.ts";
+import { kubeletVersion } from "../probe/kubelet-version.ts";
+import { type NodeAccess, podObserver } from "../probe/observer.ts";
 import { PodLogs } from "../probe/pod-logs.ts";
-import { prober } from "../probe/prober.ts";
+import { LingeringServer } from "../probe/runtime/lingering.ts";
 import type { Reports } from "../report/reports.ts";
 import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
+import { nodeAccessOf } from "./node-access.ts";
 
 /** Writes are synchronous, so a signal never comes in the middle of one. */
 export function exitOnSignals(log: Log): void {
@@ -20,31 +23,53 @@ export function exitOnSignals(log: Log): void {
   }
 }
 
-export interface Watch {
-  narrator: Narrator;
-  senses: Senses;
-  surroundings: Surroundings;
+/** What a process has once, however many pods it watches. */
+export interface Watching {
+  args: Args;
+  access: NodeAccess;
+  reports: Reports;
+  stopsLingering: boolean;
 }
 
-export function watchOf(args: Args, name: string, log: Log, reports: Reports, credentials?: CredentialSource): Watch {
-  const node = flags.nodeOf(args);
-  const narrator = new Narrator(log, (transition) => reports.announce(transition));
-  const warn = (topic: string, problem: string | undefined): void => narrator.note("warn", topic, problem);
+export function watchingOf(args: Args, log: Log, reports: Reports, defaults: { stopLingering: boolean }): Watching {
+  const statusLog = new StatusLog(log);
+  const access = nodeAccessOf(args, (problem) => statusLog.note("warn", "runtime", problem));
+  return { args, access, reports, stopsLingering: args.get(flags.stopLingering) ?? defaults.stopLingering };
+}
+
+type PodParts = Omit<LoopParts, "settings" | "target" | "watchesAfterVerdict"> & { targetOptions: TargetOptions };
+
+/** The parts of one pod's loop. */
+export function podPartsOf(watching: Watching, name: string, log: Log, credentials?: CredentialSource): PodParts {
+  const { args, access, reports, stopsLingering } = watching;
+  const [node, url, nodeIp] = [flags.nodeOf(args), args.get(flags.probeUrl), args.get(flags.nodeIp)];
+  const statusLog = new StatusLog(log, (transition) => reports.announce(transition));
+  const warn = (topic: string, problem: string | undefined): void => statusLog.note("warn", topic, problem);
   const logs = new PodLogs(args.need(flags.podLogsDir), node, (problem) => warn("pod logs", problem));
-  const url = args.get(flags.probeUrl);
-  const nodeIp = args.get(flags.nodeIp);
-  const probe = prober({ name, node, nodeIp, url, credentials, warn: (problem) => warn("credentials", problem) });
+  const observer = podObserver(access, logs, {
+    name,
+    node,
+    nodeIp,
+    url,
+    credentials,
+    warn: (problem) => warn("credentials", problem),
+  });
+  const runtime = stopsLingering ? access.runtime : undefined;
+  const lingering = runtime && new LingeringServer(runtime, (message) => log.info({}, message));
   return {
-    narrator,
-    senses: {
-      now,
-      logs: (pod) => logs.read(pod),
+    name,
+    node,
+    statusLog,
+    probing: { url: url?.href, nodeIp },
+    observer: {
+      ...observer,
       async probe(pod, question) {
-        const answer = await probe(pod, question);
+        const answer = await observer.probe(pod, question);
         log.debug(answer, "probed");
         return answer;
       },
     },
-    surroundings: { warn, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) },
+    onReplacing: (previous) => lingering?.observe(previous),
+    targetOptions: { warn, kubeletVersion, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) },
   };
 }

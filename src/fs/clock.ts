@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import type { Instant } from "../monitor/deadline.ts";
+import type { Instant } from "../policy/deadline.ts";
 
 let boot: string | undefined;
 

@@ -1,68 +1,128 @@
 import { randomUUID } from "node:crypto";
-import { type Stats, statSync } from "node:fs";
+import type { Stats } from "node:fs";
+import { basename } from "node:path";
 import { fallbackManifest, nudged, rescueManifest } from "../manifest/fallback.ts";
+import { digestOf } from "../manifest/parse.ts";
 import type { Pod } from "../manifest/pod.ts";
-import type { Disk, Live, Step } from "../monitor/facts.ts";
-import type { Journal } from "../monitor/journal.ts";
-import type { Target } from "../monitor/ports.ts";
+import { validate } from "../manifest/validate.ts";
+import type { Target } from "../monitor/interfaces.ts";
+import type { Disk, Live, Revision, Step } from "../policy/facts.ts";
+import { type Journal, liveTrial, triedManifests, unfinishedTrials } from "../policy/journal.ts";
+import { fallbackOf, isAtRest, liveRevision } from "../policy/states.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
 import { stampOf } from "./files.ts";
 import { keepLogs, type LogExcerpts } from "./kept-logs.ts";
 import type { Layout } from "./layout.ts";
 import { acquire } from "./lock.ts";
-import { type ManifestFile, readManifest, shadowOf } from "./manifests.ts";
+import { type ManifestFile, readManifest, shadowOf, type ValidFile } from "./manifests.ts";
 import { lastKnownGood, markGood, readRevision, type StoredRevision } from "./revisions.ts";
 import { StateFile } from "./state-file.ts";
 
 const LOCK_WAIT_SECONDS = 0.2;
+const WRITE_BACK_EVERY_MS = 2000;
 
-export interface Surroundings {
+export interface TargetOptions {
   /** Hears of a standing trouble that stops nothing, and of its end. */
   warn(topic: string, problem: string | undefined): void;
   logExcerpts?(pod: Pod, uid: string): LogExcerpts;
+  kubeletVersion?(): string | undefined;
 }
 
 export type Swap = Extract<Step, { kind: "swap" | "rescue" }>;
 
+const identities = new WeakMap<Pod, string>();
+const refusals = new WeakMap<Pod, string | undefined>();
+
+/** What the policy needs to know of any manifest that parses. */
+export function factsOf({
+  pod,
+  digest,
+  changedAt,
+}: ValidFile): Pick<ValidFile, "pod" | "digest" | "changedAt"> & { identity: string } {
+  // Unless the UID is pinned, even our own annotations make another pod.
+  if (!identities.has(pod)) identities.set(pod, pod.metadata.uid ? digest : digestOf(pod));
+  return { pod, digest, changedAt, identity: identities.get(pod) ?? digest };
+}
+
 /** The files of one static pod. A subclass says which revision the live manifest is, and how a fallback is marked. */
 export abstract class DiskTarget implements Target {
   protected readonly state: StateFile;
+  #wroteBackAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     readonly layout: Layout,
     readonly livePath: string,
-    protected readonly surroundings: Surroundings,
+    protected readonly options: TargetOptions,
   ) {
-    this.state = new StateFile(layout.state, (problem) => surroundings.warn("state file", problem));
+    this.state = new StateFile(layout, (problem) => options.warn("state file", problem));
   }
 
-  protected abstract classify(file: ManifestFile, journal: Journal): Live;
-  abstract wayBackFrom(revision: number, journal: Journal): StoredRevision | undefined;
+  protected abstract classify(file: ManifestFile, journal: Journal): Disk["live"];
+  abstract fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined;
+
   /** The monitor's own manifest, where an installer has written one for this revision. */
-  protected abstract installation(): Stats | undefined;
+  protected installation(): Stats | undefined {
+    return undefined;
+  }
+
+  protected beforeEdit(_revision: number, _journal: Journal): StoredRevision | undefined {
+    return undefined;
+  }
+
+  revision(number: number | undefined): StoredRevision | undefined {
+    return readRevision(this.layout, number);
+  }
+
+  protected lastKnownGood(): number | undefined {
+    return lastKnownGood(this.layout);
+  }
+
+  protected markGood(revision: number): void {
+    markGood(this.layout, revision);
+  }
 
   read(): Disk {
-    const { layout } = this;
     const { journal, stamp } = this.state.load();
     const file = readManifest(this.livePath);
     const live = this.classify(file, journal);
-    const installed = this.installation();
-    const installation = stampOf(installed);
-    const folderChangedAt = statSync(layout.folders.manifests).mtimeMs;
-    const always = { journal, live, installation, folderChangedAt, lastKnownGood: lastKnownGood(layout) };
-    const disk = { ...always, installedAt: installed?.mtimeMs, stamp: `${file.stamp} ${stamp} ${installation}` };
-    if (live.kind === "foreign") return disk;
-
-    const { current } = journal;
-    const recorded = current?.revision === live.revision ? current.state : undefined;
-    const intended = recorded?.kind === "swapping" ? recorded.to : undefined;
-    const chosen = readRevision(layout, live.kind === "fallback" ? live.to : intended);
-    return {
-      ...disk,
-      wayBack: chosen ?? this.wayBackFrom(live.revision, journal),
-      judged: readRevision(layout, live.revision)?.pod,
+    const monitor = this.installation();
+    const disk: Disk = {
+      journal,
+      live,
+      installation: monitor && { stamp: stampOf(monitor) ?? "", writtenAt: monitor.mtimeMs },
+      lastKnownGood: this.lastKnownGood(),
+      revisions: [],
       shadow: file.kind === "valid" ? shadowOf(this.livePath, file.pod) : undefined,
+      stamp: `${file.stamp} ${stamp} ${stampOf(monitor)}`,
     };
+    const trial = liveTrial(disk);
+    const isSettled = trial && isAtRest(trial.state) && liveRevision(trial) === disk.lastKnownGood;
+    return live.kind === "foreign" || isSettled ? disk : { ...disk, ...this.#revisionsAround(live, journal) };
+  }
+
+  #revisionsAround(live: Live, journal: Journal): Pick<Disk, "live" | "fallbackTarget" | "beforeEdit" | "revisions"> {
+    const { current } = journal;
+    const intended = current?.revision === live.revision ? fallbackOf(current.state)?.to : undefined;
+    const fallbackTarget =
+      this.revision(live.kind === "fallback" ? live.to : intended) ?? this.fallbackTargetOf(live.revision, journal);
+    const beforeEdit = live.kind === "fallback" ? undefined : this.beforeEdit(live.revision, journal);
+    const earlier = [...triedManifests(journal).slice(0, 2), ...unfinishedTrials(journal)].map(liveRevision);
+    return {
+      live:
+        live.kind === "revision" ? { ...live, refusal: this.#refusalOf(live.pod, beforeEdit ?? fallbackTarget) } : live,
+      fallbackTarget,
+      beforeEdit,
+      revisions: [...new Set([live.revision, ...earlier])].flatMap((number) => this.revision(number) ?? []),
+    };
+  }
+
+  /** Where the manifest before it had the same fault, this kubelet puts up with that. */
+  #refusalOf(pod: Pod, before: Revision | undefined): string | undefined {
+    const of = (each: Pod): string | undefined => {
+      if (!refusals.has(each)) refusals.set(each, validate(each, this.options.kubeletVersion?.()));
+      return refusals.get(each);
+    };
+    return before && of(pod) && of(pod) !== of(before.pod) ? `${basename(this.livePath)}: ${of(pod)}` : undefined;
   }
 
   async exclusively(write: () => void): Promise<boolean> {
@@ -84,16 +144,27 @@ export abstract class DiskTarget implements Target {
     this.state.remember(journal);
   }
 
-  /** Writes a journal that only memory holds, once the lock or the disk allows. */
+  /** Writes what only memory holds, once the lock or the disk allows. */
   async catchUp(): Promise<void> {
-    if (this.state.isBehind) await this.exclusively(() => this.save(this.state.load().journal));
+    if (!this.isBehind() || performance.now() - this.#wroteBackAt < WRITE_BACK_EVERY_MS) return;
+    this.#wroteBackAt = performance.now();
+    await this.exclusively(() => this.writeBack());
+  }
+
+  protected isBehind(): boolean {
+    return this.state.isBehind;
+  }
+
+  protected writeBack(): void {
+    const { journal } = this.state.load();
+    if (this.state.isBehind) this.save(journal);
   }
 
   apply(step: Step): void {
     if (step.kind === "mark-good") {
-      markGood(this.layout, step.revision);
+      this.markGood(step.revision);
     } else if (step.kind === "keep-logs") {
-      keepLogs(this.layout, step.trial, this.surroundings.logExcerpts?.(step.pod, step.uid) ?? new Map());
+      keepLogs(this.layout, step.trial, this.options.logExcerpts?.(step.pod, step.uid) ?? new Map());
     } else if (step.kind === "nudge") {
       const file = readManifest(this.livePath);
       if (file.kind === "valid") this.replaceLive(nudged(file, step.count));
@@ -119,10 +190,10 @@ export abstract class DiskTarget implements Target {
   }
 
   #swap(step: Swap): void {
-    const older = readRevision(this.layout, step.to);
-    if (!older) throw new Error(`revision ${step.to} has no sound manifest`);
+    const older = this.revision(step.to);
+    if (!older) throw new Error(`revision ${step.to} has no valid manifest`);
     const fallback = this.renderFallback(older, step);
-    const failed = readRevision(this.layout, step.revision)?.pod ?? older.pod;
+    const failed = this.revision(step.revision)?.pod ?? older.pod;
     const bytes = step.kind === "rescue" ? rescueManifest(fallback, failed, step.failedPod, step.rescue) : fallback;
     this.replaceLive(bytes, older.mode);
   }

@@ -3,15 +3,15 @@ import { basename } from "node:path";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import type { Live } from "../monitor/facts.ts";
-import { hasFailed, type Journal } from "../monitor/journal.ts";
-import { isFallback } from "../monitor/trial.ts";
+import type { Disk } from "../policy/facts.ts";
+import { hasFailed, type Journal } from "../policy/journal.ts";
+import { fallbackOf } from "../policy/states.ts";
 import { removeDurably } from "./atomic.ts";
-import { DiskTarget, type Surroundings } from "./disk-target.ts";
+import { DiskTarget, factsOf, type TargetOptions } from "./disk-target.ts";
 import { ownStats } from "./files.ts";
 import type { Layout } from "./layout.ts";
 import { type ManifestFile, validManifest } from "./manifests.ts";
-import { lastKnownGood, type StoredRevision, wayBackFrom } from "./revisions.ts";
+import { lastKnownGood, olderRevision, type StoredRevision } from "./revisions.ts";
 
 /** The revision that the monitor's pod in the manifests folder was installed for. */
 export function monitoredRevision(layout: Layout): number | undefined {
@@ -23,33 +23,33 @@ export function monitoredRevision(layout: Layout): number | undefined {
 export class InstalledTarget extends DiskTarget {
   constructor(
     layout: Layout,
-    private readonly revision: number,
-    surroundings: Surroundings,
+    private readonly judged: number,
+    options: TargetOptions,
   ) {
-    super(layout, layout.installedManifest, surroundings);
+    super(layout, layout.installedManifest, options);
   }
 
-  protected classify(file: ManifestFile, journal: Journal): Live {
-    const { revision } = this;
+  protected classify(file: ManifestFile, journal: Journal): Disk["live"] {
+    const revision = this.judged;
     const { changedAt } = file;
     const name = basename(file.path);
     if (file.kind !== "valid") {
       // A broken file names no revision, so it is ours only while the monitor's pod is.
       const monitored = monitoredRevision(this.layout) ?? revision;
       if (monitored !== revision) return { kind: "foreign", why: `revision ${monitored} has taken over` };
+      if (file.kind === "invalid" && file.tooLarge) return { kind: "foreign", why: `${name}: ${file.problem}` };
       const problem = file.kind === "missing" ? `${name} is missing` : `${name}: ${file.problem}`;
       return { kind: "invalid", revision, changedAt, problem, missing: file.kind === "missing" };
     }
-    const { pod, digest } = file;
+    const { pod } = file;
     const note = fallbackNote(pod);
     const label = revisionLabel(pod);
     if (note?.forRevision === revision) {
       // A manifest from before the first install has no label.
-      const recorded = journal.current && isFallback(journal.current.state) ? journal.current.state.to : undefined;
-      const to = label ?? recorded ?? lastKnownGood(this.layout) ?? 0;
-      return { kind: "fallback", revision, changedAt, pod, to, cause: note.cause, ...progressOf(pod) };
+      const to = label ?? fallbackOf(journal.current?.state)?.to ?? lastKnownGood(this.layout) ?? 0;
+      return { kind: "fallback", revision, ...factsOf(file), to, cause: note.cause, ...progressOf(pod) };
     }
-    if (label === revision && !note) return { kind: "trial", revision, changedAt, pod, digest };
+    if (label === revision && !note) return { kind: "revision", revision, ...factsOf(file), arrival: "installed" };
     if (note) return { kind: "foreign", why: `${name} is the fallback for revision ${note.forRevision}` };
     return {
       kind: "foreign",
@@ -57,21 +57,21 @@ export class InstalledTarget extends DiskTarget {
     };
   }
 
-  wayBackFrom(revision: number, journal: Journal): StoredRevision | undefined {
-    const untainted = wayBackFrom(this.layout, revision, (older) => !hasFailed(journal, older));
-    return untainted ?? wayBackFrom(this.layout, revision, () => true);
+  fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined {
+    const unfailed = olderRevision(this.layout, revision, (older) => !hasFailed(journal, older));
+    return unfailed ?? olderRevision(this.layout, revision, () => true);
   }
 
-  protected installation(): Stats | undefined {
+  protected override installation(): Stats | undefined {
     return this.#ownsMonitorPod() ? ownStats(this.layout.monitorManifest) : undefined;
   }
 
   /** Removes the monitor's own pod, unless it is a newer installer's. Call it under the lock. */
-  retire(): void {
+  removeMonitorPod(): void {
     if (this.#ownsMonitorPod()) removeDurably(this.layout.monitorManifest);
   }
 
   #ownsMonitorPod(): boolean {
-    return (monitoredRevision(this.layout) ?? this.revision) === this.revision;
+    return (monitoredRevision(this.layout) ?? this.judged) === this.judged;
   }
 }

@@ -21,6 +21,8 @@ export interface Layout {
   revisionManifest(revision: number): string;
   own: string;
   state: string;
+  /** Holds the state while the resource folder cannot. The kubelet reads no name with a leading dot. */
+  spareState: string;
   fallbackCopy: string;
   keptLogs: string;
   pruneMark: string;
@@ -47,6 +49,7 @@ export function layoutOf(folders: Folders, name: string): Layout {
     revisionManifest: (revision) => join(revisionFolder(revision), `${name}-pod.yaml`),
     own,
     state: join(own, "state.json"),
+    spareState: join(folders.manifests, `.${name}${OWN_FOLDER_SUFFIX}.json`),
     fallbackCopy: join(own, "fallback.yaml"),
     keptLogs: join(own, "logs"),
     pruneMark: join(own, "pruned.json"),

@@ -4,26 +4,27 @@ import * as z from "zod/mini";
 import { checked } from "../manifest/shape.ts";
 import { ensureFolder, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
 
-const FORMAT_VERSION = 1;
-const versioned = z.object({ formatVersion: z.literal(FORMAT_VERSION, "is not one that this release knows") });
+/** Each kind of record keeps its version until its own shape changes. */
+export const FIRST_FORMAT = 1;
 
 /** Reads one of the product's own JSON files, and throws if it is absent, corrupt or of a newer format. */
-export function parseRecord<T>(path: string, schema: z.ZodMiniType<T>): T {
+export function parseRecord<T>(path: string, formats: Record<number, z.ZodMiniType<T>>): T {
   const value: unknown = JSON.parse(readFileSync(path, "utf8"));
-  checked(versioned, value);
+  const schema = formats[checked(z.object({ formatVersion: z.number() }), value).formatVersion];
+  if (!schema) throw new Error("formatVersion is not one that this release knows");
   return checked(schema, value);
 }
 
 /** For records whose loss costs little. */
 export function readRecord<T>(path: string, schema: z.ZodMiniType<T>): T | undefined {
   try {
-    return parseRecord(path, schema);
+    return parseRecord(path, { [FIRST_FORMAT]: schema });
   } catch {
     return undefined;
   }
 }
 
-export function writeRecord(path: string, record: object): void {
+export function writeRecord(path: string, record: object, formatVersion = FIRST_FORMAT): void {
   ensureFolder(dirname(path));
-  writeAtomically(path, `${JSON.stringify({ formatVersion: FORMAT_VERSION, ...record }, null, 2)}\n`, PRIVATE_FILE);
+  writeAtomically(path, `${JSON.stringify({ formatVersion, ...record }, null, 2)}\n`, PRIVATE_FILE);
 }

@@ -2,8 +2,8 @@ import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod/mini";
 import { revisionLabel } from "../manifest/pod.ts";
-import { allTrials, type Journal } from "../monitor/journal.ts";
-import { isAtRest, isFallback, liveRevision, type Trial } from "../monitor/trial.ts";
+import { allTrials, type Journal } from "../policy/journal.ts";
+import { fallbackOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
 import { ensureFolder, flush, hiddenSibling, makeFolderAtomically, PRIVATE_FILE, writeFlushed } from "./atomic.ts";
 import type { DiskTarget } from "./disk-target.ts";
 import { monitoredRevision } from "./installed-target.ts";
@@ -56,13 +56,13 @@ export function removeRevision(layout: Layout, revision: number): void {
 /** Removes all but the newest revisions and those in use, and gives their numbers. Call it under the lock. */
 export function pruneRevisions(target: DiskTarget, keep: number): number[] {
   const { layout, livePath } = target;
-  const { journal, lastKnownGood, wayBack } = target.read();
+  const { journal, lastKnownGood, fallbackTarget } = target.read();
   const live = validManifest(livePath);
   const monitored = monitoredRevision(layout);
   const undecided = monitored !== undefined || (journal.current && !isAtRest(journal.current.state));
   const inUse = [
     ...[lastKnownGood, monitored, linkedRevision(layout, livePath), live && revisionLabel(live.pod)],
-    undecided ? wayBack?.number : undefined,
+    undecided ? fallbackTarget?.number : undefined,
     ...(journal.current ? revisionsNeededBy(journal.current) : []),
   ];
   const doomed = revisionNumbers(layout)
@@ -73,8 +73,8 @@ export function pruneRevisions(target: DiskTarget, keep: number): number[] {
   return doomed.toReversed();
 }
 
-function revisionsNeededBy(trial: Trial): number[] {
+function revisionsNeededBy(trial: Trial): (number | undefined)[] {
   const { state, revision } = trial;
   if (isAtRest(state)) return [liveRevision(trial)];
-  return isFallback(state) ? [revision, state.to] : [revision];
+  return [revision, fallbackOf(state)?.to];
 }

@@ -1,6 +1,6 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Revision } from "../monitor/facts.ts";
+import type { Revision } from "../policy/facts.ts";
 import { linkAtomically } from "./atomic.ts";
 import { namesIn } from "./files.ts";
 import type { Layout } from "./layout.ts";
@@ -48,8 +48,8 @@ export function markGood(layout: Layout, revision: number): void {
   linkAtomically(layout.lastKnownGood, layout.revisionManifest(revision));
 }
 
-/** Last-known-good, or where that is unusable or is `revision` itself, the highest sound revision below it. */
-export function wayBackFrom(
+/** Last-known-good, or where that is unusable or is `revision` itself, the highest valid revision below it. */
+export function olderRevision(
   layout: Layout,
   revision: number,
   eligible: (older: number) => boolean,

@@ -1,109 +1,89 @@
-import { renameSync, statSync } from "node:fs";
-import * as z from "zod/mini";
-import { EMPTY_JOURNAL, type Journal } from "../monitor/journal.ts";
-import type { Trial } from "../monitor/trial.ts";
+import { renameSync, rmSync, type Stats, statSync } from "node:fs";
+import { EMPTY_JOURNAL, type Journal } from "../policy/journal.ts";
 import { messageOf } from "../text.ts";
 import { cachedByStamp, stampOf, unlessAbsent } from "./files.ts";
-import { parseRecord, writeRecord } from "./record-file.ts";
+import type { Layout } from "./layout.ts";
+import { FIRST_FORMAT, parseRecord, writeRecord } from "./record-file.ts";
+import { journalSchema, STATE_FORMAT } from "./state-format.ts";
+import { format1Schema } from "./state-format-1.ts";
 
-const [number, text, flag] = [z.number(), z.string(), z.boolean()];
-const wallTime = number.check(z.minimum(0), z.maximum(8e15));
-const cause = z.object({ reason: text, message: text });
-const deadline = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("running"), boot: text, at: number }),
-  z.object({ kind: z.literal("paused"), left: number }),
-]);
-const fallback = { to: number, cause, verbatim: z.optional(flag) };
-
-const trial: z.ZodMiniType<Trial> = z.object({
-  id: number,
-  revision: number,
-  installation: z.optional(text),
-  digest: z.optional(text),
-  began: wallTime,
-  changed: wallTime,
-  reboots: number,
-  rewrites: z.optional(number),
-  wasReady: flag,
-  adopted: z.optional(flag),
-  noWayBack: z.optional(text),
-  origin: z.object({
-    since: number,
-    before: z.optional(z.record(text, z.record(text, number))),
-    stamps: z.optional(z.array(number)),
-    replacedPod: z.optional(text),
-    pod: z.optional(text),
-    rewritten: z.optional(number),
-    unsure: z.optional(flag),
-    trusted: flag,
-  }),
-  state: z.discriminatedUnion("kind", [
-    z.object({ kind: z.literal("trying"), deadline, finding: z.optional(cause) }),
-    z.object({ kind: z.literal("accepted") }),
-    z.object({ kind: z.literal("stranded"), cause, final: flag }),
-    z.object({ kind: z.literal("swapping"), ...fallback, failedPod: z.optional(text) }),
-    z.object({
-      kind: z.literal("returning"),
-      ...fallback,
-      deadline,
-      failedPod: z.optional(text),
-      overdue: z.optional(cause),
-      rescue: z.optional(z.object({ stage: z.enum(["stop", "forget", "revive"]), round: text })),
-    }),
-    z.object({ kind: z.literal("returned"), ...fallback }),
-  ]),
-});
-
-const journalSchema = z.object({ current: z.optional(trial), past: z.array(trial), fallbacks: z.record(text, number) });
-const parseJournal = cachedByStamp((path) => parseRecord(path, journalSchema));
+const parseJournal = cachedByStamp((path) =>
+  parseRecord(path, { [FIRST_FORMAT]: format1Schema, [STATE_FORMAT]: journalSchema }),
+);
 
 /** A target's journal. Nothing that is wrong with the file can stop the work: the journal then lives in memory. */
 export class StateFile {
-  /** Ours until someone else writes the file. */
-  #unsaved?: { journal: Journal; overStamp?: string };
+  /** The journal as last read or saved. It is ours until someone else writes the file. */
+  #held?: { journal: Journal; stamp?: string };
   #unreadable = false;
+  /** The resource folder does not hold what memory does. */
+  isBehind = false;
 
   constructor(
-    private readonly path: string,
-    private readonly warn: (problem: string | undefined) => void,
+    private readonly paths: Pick<Layout, "state" | "spareState">,
+    private readonly warn: (problem: string | undefined) => void = () => {},
   ) {}
 
   load(): { journal: Journal; stamp?: string } {
     let stamp: string | undefined;
     try {
-      const stats = unlessAbsent(() => statSync(this.path, { throwIfNoEntry: false }));
-      stamp = stampOf(stats);
-      if (this.#unsaved && this.#unsaved.overStamp === stamp) return { journal: this.#unsaved.journal, stamp };
-      const journal = stats ? parseJournal(this.path, stats) : EMPTY_JOURNAL;
-      this.#unsaved = undefined;
-      this.#unreadable = false;
-      return { journal, stamp };
+      const file = this.#latestFile();
+      stamp = stampOf(file?.stats);
+      if (file && !(this.isBehind && this.#held?.stamp === stamp)) {
+        this.#held = { journal: parseJournal(file.path, file.stats), stamp };
+        this.#unreadable = false;
+        this.isBehind = file.path !== this.paths.state;
+      }
+      if (!file && this.#held) this.isBehind = true;
     } catch (error) {
       this.#unreadable = true;
-      this.warn(`cannot use ${this.path} (${messageOf(error)}); going by the manifests alone`);
-      return { journal: this.#unsaved?.journal ?? EMPTY_JOURNAL, stamp };
+      this.warn(`cannot use ${this.paths.state} (${messageOf(error)}); going by the manifests alone`);
     }
-  }
-
-  get isBehind(): boolean {
-    return this.#unsaved !== undefined;
+    return { journal: this.#held?.journal ?? EMPTY_JOURNAL, stamp };
   }
 
   remember(journal: Journal): void {
-    this.#unsaved = { journal, overStamp: this.load().stamp };
+    this.#held = { journal, stamp: this.load().stamp };
+    this.isBehind = true;
   }
 
   save(journal: Journal): void {
+    const { state, spareState } = this.paths;
     try {
       // It may be a newer release's, so it is kept.
-      if (this.#unreadable) unlessAbsent(() => renameSync(this.path, `${this.path}.unreadable`));
+      if (this.#unreadable) unlessAbsent(() => renameSync(state, `${state}.unreadable`));
       this.#unreadable = false;
-      writeRecord(this.path, journal);
-      this.#unsaved = undefined;
+      writeRecord(state, journal, STATE_FORMAT);
+      this.#held = { journal };
+      this.isBehind = false;
       this.warn(undefined);
+      if (statOf(spareState)) rmSync(spareState);
     } catch (error) {
+      this.warn(`cannot write ${state} (${messageOf(error)}); going on from memory`);
+      this.#saveSpare(journal);
       this.remember(journal);
-      this.warn(`cannot write ${this.path} (${messageOf(error)}); going on from memory`);
     }
   }
+
+  /** So that `status` and `wait` still tell the truth. */
+  #saveSpare(journal: Journal): void {
+    try {
+      writeRecord(this.paths.spareState, journal, STATE_FORMAT);
+    } catch {
+      // The warning has been given.
+    }
+  }
+
+  #latestFile(): { path: string; stats: Stats } | undefined {
+    return [this.paths.state, this.paths.spareState]
+      .flatMap((path) => {
+        const stats = statOf(path);
+        return stats ? [{ path, stats }] : [];
+      })
+      .toSorted((a, b) => b.stats.mtimeMs - a.stats.mtimeMs)[0];
+  }
+}
+
+function statOf(path: string): Stats | undefined {
+  return unlessAbsent(() => statSync(path, { throwIfNoEntry: false }));
 }

@@ -1,89 +1,155 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { ensureFolder, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
-import { DiskTarget, type Surroundings, type Swap } from "../fs/disk-target.ts";
+import { DiskTarget, factsOf, type Swap, type TargetOptions } from "../fs/disk-target.ts";
 import { unlessAbsent } from "../fs/files.ts";
 import type { Layout } from "../fs/layout.ts";
-import { type ManifestFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
+import { type ManifestFile, type PresentFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { keepOverwritten } from "../fs/overwritten.ts";
-import { nextRevision, storeRevision } from "../fs/revision-store.ts";
-import { lastKnownGood, readRevision, type StoredRevision, wayBackFrom } from "../fs/revisions.ts";
+import { writeRecord } from "../fs/record-file.ts";
+import { revisionNumbers, type StoredRevision } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
-import type { Live } from "../monitor/facts.ts";
-import { allTrials, hasFailed, type Journal } from "../monitor/journal.ts";
-import { type Fallback, isFallback, isSwapped, type Trial } from "../monitor/trial.ts";
-import type { GuardRecord } from "./records.ts";
+import type { Disk, LiveFallback, Step } from "../policy/facts.ts";
+import { allTrials, hasFailed, type Journal, triedManifests } from "../policy/journal.ts";
+import { type Arrival, fallbackOf, isSwapped, liveRevision } from "../policy/states.ts";
+import { messageOf } from "../text.ts";
+import { keepOpenInode } from "./late-write.ts";
+import { type GuardRecord, isRetryAllowed } from "./records.ts";
+import { RevisionCache } from "./revision-cache.ts";
 
 /** A manifest that people edit. It has no revision label, so the record and its contents say which revision it is. */
 export class GuardedTarget extends DiskTarget {
+  readonly revisions: RevisionCache;
   /** The live file as it was last judged. Anything else that a write displaces is an edit that nobody has seen. */
   #judged?: Buffer;
+  #seen?: ValidFile;
 
   constructor(
     layout: Layout,
     readonly record: GuardRecord,
-    surroundings: Surroundings,
+    options: TargetOptions,
   ) {
-    super(layout, join(layout.folders.manifests, record.file), surroundings);
+    super(layout, join(layout.folders.manifests, record.file), options);
+    this.revisions = new RevisionCache(layout);
   }
 
-  protected classify(file: ManifestFile, { current }: Journal): Live {
+  protected classify(file: ManifestFile, journal: Journal): Disk["live"] {
+    const name = this.record.file;
     this.#judged = file.kind === "missing" ? undefined : file.bytes;
-    if (file.kind === "missing") return { kind: "foreign", why: `${this.record.file} has been moved away` };
-    const unread = { kind: "foreign", why: `${this.record.file} is not on trial` } as const;
-    if (!current) return unread;
-    const { changedAt } = file;
-    const { revision, state } = current;
-    if (file.kind === "invalid") {
-      const left = state.kind === "stranded" && holds(this.layout.revisionManifest(revision), file.bytes);
-      return left ? { kind: "invalid", revision, changedAt, problem: file.problem, missing: false } : unread;
+    if (file.kind === "missing") return { kind: "foreign", why: `${name} has been moved away` };
+    if (file.kind === "invalid" && file.tooLarge)
+      return { kind: "foreign", why: `${name} is left alone: ${file.problem}` };
+    const fallback = file.kind === "valid" ? this.#asFallback(file, journal) : undefined;
+    if (fallback) return fallback;
+    const revision = this.#revisionOf(file, journal);
+    if (revision === undefined) return { kind: "foreign", why: `${name} is not on trial` };
+    if (file.kind === "valid") {
+      return { kind: "revision", revision, ...factsOf(file), arrival: this.#arrivalOf(file, revision, journal) };
     }
-    const { pod, digest } = file;
-    if (isFallback(state) && this.#isFallback(file, current, state)) {
-      return { kind: "fallback", revision, changedAt, pod, to: state.to, cause: state.cause, ...progressOf(pod) };
-    }
-    const undone = isSwapped(state) || (isFallback(state) && state.verbatim);
-    return digest === current.digest && !undone ? { kind: "trial", revision, changedAt, pod, digest } : unread;
+    return {
+      kind: "invalid",
+      revision,
+      changedAt: file.changedAt,
+      problem: `${name}: ${file.problem}`,
+      missing: false,
+    };
   }
 
-  #isFallback({ pod, digest, changedAt }: ValidFile, trial: Trial, { to, verbatim }: Fallback): boolean {
-    if (progressOf(pod).rescueStage) return true;
-    if (digest !== readRevision(this.layout, to)?.digest) return false;
-    const marked = fallbackNote(pod)?.forRevision;
-    if (marked === trial.revision) return true;
+  #asFallback(file: ValidFile, journal: Journal): LiveFallback | undefined {
+    const { current } = journal;
+    const note = fallbackNote(file.pod);
+    const common = { kind: "fallback", ...factsOf(file), ...progressOf(file.pod) } as const;
+    if (allTrials(journal).length === 0) {
+      // The disk outranks the record: with the record lost, a file that is marked as a fallback is one.
+      const good = this.revision(this.lastKnownGood());
+      return note && good?.digest === file.digest
+        ? { ...common, revision: note.forRevision, to: good.number, cause: note.cause }
+        : undefined;
+    }
+    const fallback = fallbackOf(current?.state);
+    if (!current || !fallback) return undefined;
     // Without a mark, the same contents saved again are the user's own once more, and end the fallback.
-    if (trial.state.kind === "returned" && changedAt > trial.changed + 1) return false;
-    if (!verbatim) return !this.record.annotate;
-    const seen = this.seen();
-    return seen !== undefined && marked === fallbackNote(seen.pod)?.forRevision;
+    const isSavedAgain = current.state.phase === "FellBack" && file.changedAt > current.changed + 1;
+    const isOurs =
+      note?.forRevision === current.revision || ((fallback.exact || !this.record.annotate) && !isSavedAgain);
+    const isTarget = file.digest === (fallback.digest ?? this.revision(fallback.to)?.digest);
+    const { to, cause } = fallback;
+    return common.rescueStage || (isTarget && isOurs)
+      ? { ...common, revision: current.revision, to, cause }
+      : undefined;
+  }
+
+  /** The revision on trial, or one that has been stored and has had no trial yet. */
+  #revisionOf(file: PresentFile, journal: Journal): number | undefined {
+    const holds = (revision: number, digest?: string): boolean => {
+      if (file.kind === "valid") return file.digest === (digest ?? this.revision(revision)?.digest);
+      const stored = this.revisions.read(revision);
+      return stored.kind === "invalid" && stored.bytes.equals(file.bytes);
+    };
+    const { current } = journal;
+    if (current && !isSwapped(current.state) && holds(current.revision, current.digest)) return current.revision;
+    const newest = this.revisions.newest();
+    return allTrials(journal).every(({ revision }) => revision < newest) && holds(newest) ? newest : undefined;
+  }
+
+  #arrivalOf({ digest }: ValidFile, revision: number, journal: Journal): Arrival {
+    if (journal.current?.revision === revision) return journal.current.arrival;
+    const before = this.beforeEdit(revision, journal);
+    if (!before || (this.record.stoodAside && before.digest !== digest)) return "found";
+    return isRetryAllowed(this.layout, digest) ? "retried" : "edited";
   }
 
   /** Most older revisions are rejected edits, so only one that was seen to work will do. */
-  wayBackFrom(revision: number, journal: Journal): StoredRevision | undefined {
-    const worked = allTrials(journal).filter(
-      (trial) => trial.state.kind === "accepted" || (trial.adopted && trial.wasReady),
-    );
-    const [latest] = worked.filter((trial) => trial.revision < revision);
-    // An edit that comes before the manifest that guard found has been accepted still has a way back.
-    const cutShort = latest?.state.kind === "trying" && latest.revision > (lastKnownGood(this.layout) ?? -1);
-    const adopted = cutShort ? readRevision(this.layout, latest.revision) : undefined;
-    return (
-      adopted ??
-      wayBackFrom(
-        this.layout,
-        revision,
-        (older) => !hasFailed(journal, older) && worked.some((trial) => trial.revision === older),
+  fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined {
+    const good = this.lastKnownGood();
+    const worked = allTrials(journal)
+      .filter(
+        ({ state, arrival, progress }) => state.phase === "Healthy" || (arrival === "found" && progress === "Ready"),
       )
-    );
+      .map((trial) => trial.revision)
+      .filter((older) => older < revision && !hasFailed(journal, older));
+    // A manifest that guard found may have been ready, and been edited before it could be accepted.
+    const candidates = [
+      ...worked.filter((older) => older > (good ?? -1)),
+      ...(good === revision ? [] : [good]),
+      ...worked,
+    ];
+    return this.revision(candidates.find((number) => this.revision(number)));
   }
 
-  protected installation(): undefined {
-    return undefined;
+  protected override beforeEdit(revision: number, journal: Journal): StoredRevision | undefined {
+    const trial = triedManifests(journal).find((each) => each.revision !== revision);
+    if (trial) return this.revision(liveRevision(trial));
+    const digest = this.seen()?.digest;
+    const isSeen = (number: number): boolean => number !== revision && this.revision(number)?.digest === digest;
+    return this.revision(digest === undefined ? this.lastKnownGood() : revisionNumbers(this.layout).find(isSeen));
+  }
+
+  override revision(number: number | undefined): StoredRevision | undefined {
+    const file = number === undefined ? undefined : this.revisions.read(number);
+    return number !== undefined && file?.kind === "valid" ? { ...file, number } : undefined;
+  }
+
+  protected override lastKnownGood(): number | undefined {
+    return this.revisions.lastKnownGood();
+  }
+
+  protected override markGood(revision: number): void {
+    this.orWarn("last-known-good", () => this.revisions.markGood(revision));
+  }
+
+  override apply(step: Step): void {
+    if (step.kind === "swap" && step.exact) keepOpenInode(this);
+    super.apply(step);
   }
 
   /** No UID is pinned, since that would hide later edits from the kubelet. */
   protected override renderFallback(older: StoredRevision, step: Swap): Buffer {
+    if (step.kind === "swap" && step.exact) {
+      const seen = this.seen();
+      return seen?.digest === older.digest ? seen.bytes : older.bytes;
+    }
     return this.record.annotate ? fallbackManifest(older, step.revision, step.cause) : older.bytes;
   }
 
@@ -99,41 +165,72 @@ export class GuardedTarget extends DiskTarget {
   keepDisplacedEdit(): void {
     const displaced = readManifest(this.#aside);
     if (displaced.kind === "missing") return;
-    if (!this.#judged?.equals(displaced.bytes)) {
-      const path = keepOverwritten(this.layout, displaced.bytes);
-      this.surroundings.warn(
-        "displaced",
-        `an edit of ${this.record.file} was saved as it was restored; it is in ${path}`,
-      );
-    }
+    if (!this.#judged?.equals(displaced.bytes)) this.keepUnjudged(displaced.bytes);
     fs.rmSync(this.#aside);
   }
 
-  /** The last sound live manifest that guard accounted for. */
-  seen(): ValidFile | undefined {
-    return validManifest(this.layout.seen);
+  keepUnjudged(bytes: Buffer): void {
+    const path = this.keepSomewhere(bytes, () => keepOverwritten(this.layout, bytes));
+    this.options.warn("displaced", `an edit of ${this.record.file} was saved as it was restored; it is in ${path}`);
   }
 
-  markSeen(bytes: Buffer): void {
+  /** What a person wrote is never lost. Where `store` cannot keep it, it stays beside the manifest. Gives its path. */
+  keepSomewhere(bytes: Buffer, store: () => string): string {
+    try {
+      return store();
+    } catch (error) {
+      const path = hiddenSibling(this.livePath, `edit-${Date.now()}`);
+      writeAtomically(path, bytes, PRIVATE_FILE);
+      this.options.warn(
+        "store",
+        `cannot store the edit of ${this.record.file} (${messageOf(error)}); it is in ${path}`,
+      );
+      return path;
+    }
+  }
+
+  /** The last valid live manifest that guard accounted for, with its comments and annotations. */
+  seen(): ValidFile | undefined {
+    return this.#seen ?? validManifest(this.layout.seen);
+  }
+
+  markSeen(file: ValidFile): void {
+    this.#seen = file;
+    this.orWarn("a copy of the live manifest", () => this.#writeSeen(file));
+  }
+
+  saveRecord(changes: Partial<GuardRecord> = {}): void {
+    Object.assign(this.record, changes);
+    this.orWarn(this.layout.guardRecord, () => writeRecord(this.layout.guardRecord, this.record));
+  }
+
+  /** Trouble with the resource folder must not block a fallback. */
+  orWarn(what: string, write: () => void): void {
+    try {
+      write();
+      this.options.warn(what, undefined);
+    } catch (error) {
+      this.options.warn(what, `cannot store ${what} (${messageOf(error)}); going on from memory`);
+    }
+  }
+
+  protected override isBehind(): boolean {
+    return super.isBehind() || this.revisions.isBehind || !fs.existsSync(this.layout.guardRecord);
+  }
+
+  protected override writeBack(): void {
+    this.orWarn("revisions", () => this.revisions.writeBack());
+    if (!fs.existsSync(this.layout.guardRecord)) this.saveRecord();
+    if (this.#seen) this.markSeen(this.#seen);
+    super.writeBack();
+  }
+
+  #writeSeen({ bytes }: ValidFile): void {
     ensureFolder(this.layout.own);
     writeAtomically(this.layout.seen, bytes, PRIVATE_FILE);
-  }
-
-  /** Stores an edit as the next revision. One that a kill left stored and unrecorded keeps its number. */
-  storeEdit(bytes: Buffer, journal: Journal): number {
-    const next = nextRevision(this.layout, journal);
-    const unrecorded = allTrials(journal).every(({ revision }) => revision !== next - 1);
-    if (unrecorded && holds(this.layout.revisionManifest(next - 1), bytes)) return next - 1;
-    storeRevision(this.layout, next, bytes);
-    return next;
   }
 
   get #aside(): string {
     return hiddenSibling(this.livePath, "aside");
   }
-}
-
-function holds(path: string, bytes: Buffer): boolean {
-  const file = readManifest(path);
-  return file.kind !== "missing" && file.bytes.equals(bytes);
 }

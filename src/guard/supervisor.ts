@@ -1,15 +1,18 @@
-import { removeDurably } from "../fs/atomic.ts";
-import { type Folders, type Layout, layoutOf } from "../fs/layout.ts";
-import { occupy, type Release } from "../fs/lock.ts";
-import { writeRecord } from "../fs/record-file.ts";
+import { ensureFolder, removeDurably } from "../fs/atomic.ts";
+import { type Folders, guardLayout, type Layout, layoutOf } from "../fs/layout.ts";
+import { withLock } from "../fs/lock.ts";
+import { Presence } from "../fs/presence.ts";
 import type { Watcher } from "../fs/watcher.ts";
-import { API_SERVER, ETCD, LEADER_ELECTED } from "../manifest/pod.ts";
-import { Narrator } from "../monitor/narrator.ts";
-import type { Log } from "../monitor/ports.ts";
+import type { Log } from "../monitor/interfaces.ts";
+import { StatusLog } from "../monitor/status-log.ts";
+import { removeLeftoverCopies } from "../rehearsal/copy-files.ts";
 import { messageOf } from "../text.ts";
-import { type GuardRecord, guardedTargets, readGuardRecord, whyAside } from "./records.ts";
-import { type Post, takeRoster } from "./roster.ts";
-import type { Sentry } from "./sentry.ts";
+import { archiveRevisions, clusterOf } from "./cluster.ts";
+import { dependsOn } from "./dependencies.ts";
+import { discover, type GuardedFile } from "./discovery.ts";
+import type { GuardedPod } from "./guarded-pod.ts";
+import { problemWithPause, whyPaused } from "./pause.ts";
+import { type GuardRecord, guardedTargets, readGuardRecord } from "./records.ts";
 
 const SCAN_MS = 1000;
 
@@ -20,88 +23,118 @@ export interface SupervisorParts {
   annotate: boolean;
   watcher: Watcher;
   log: Log;
-  sentryFor(layout: Layout, record: GuardRecord, lacksDependency: () => boolean): Sentry;
+  /** Guard's own, which it holds already. */
+  presence: Presence;
+  guardedPodFor(layout: Layout, record: GuardRecord): GuardedPod;
 }
 
-/** Keeps one sentry for each manifest in the folder. They turn apart, so that a pod that hangs delays no other. */
+/** Guards each manifest in the folder. They turn apart, so that a pod that hangs delays no other. */
 export class Supervisor {
-  readonly #sentries = new Map<string, { file: string; sentry: Sentry }>();
-  readonly #narrator: Narrator;
-  #posts: Map<string, Post>;
+  readonly #pods = new Map<string, GuardedPod>();
+  readonly #statusLog: StatusLog;
+  #files: Map<string, GuardedFile>;
   #warnings = new Map<string, string>();
 
   constructor(private readonly parts: SupervisorParts) {
-    this.#narrator = new Narrator(parts.log, () => {});
-    this.#posts = new Map(guardedTargets(parts.folders).map(({ layout, record }) => [layout.name, record]));
+    this.#statusLog = new StatusLog(parts.log);
+    this.#files = new Map(guardedTargets(parts.folders).map(({ layout, record }) => [layout.name, record]));
   }
 
   async run(): Promise<never> {
+    const { folders, presence, watcher, log } = this.parts;
     for (;;) {
       try {
         this.#scan();
-        this.#narrator.note("error", "scan", undefined);
+        for (const file of await removeLeftoverCopies(folders.manifests))
+          log.info({ file }, `removed ${file}, which a check left behind`);
+        ensureFolder(guardLayout(folders).own);
+        await presence.show();
+        this.#statusLog.note("error", "scan", undefined);
       } catch (error) {
-        this.#narrator.note("error", "scan", `${messageOf(error)}; trying again`);
+        this.#statusLog.note("error", "scan", `${messageOf(error)}; trying again`);
       }
-      await this.parts.watcher.sleep(SCAN_MS);
+      await watcher.sleep(SCAN_MS);
     }
   }
 
   #scan(): void {
     const { folders, only, log } = this.parts;
-    const aside = whyAside(folders);
-    this.#narrator.note("info", "aside", aside ? `standing aside: ${aside}` : `guarding ${folders.manifests}`);
-    const { posts, warnings } = takeRoster(folders, this.#posts);
+    const paused = whyPaused(folders);
+    this.#statusLog.note("info", "paused", paused ? `standing aside: ${paused}` : `guarding ${folders.manifests}`);
+    this.#statusLog.note("warn", "pause", problemWithPause(folders));
+    const { files, warnings } = discover(folders, this.#files);
     for (const [file, warning] of warnings) if (this.#warnings.get(file) !== warning) log.warn({ file }, warning);
     this.#warnings = warnings;
 
-    for (const name of this.#posts.keys()) {
-      if (posts.has(name)) continue;
-      this.#sentries.delete(name);
+    for (const name of this.#files.keys()) {
+      if (files.has(name)) continue;
+      this.#pods.delete(name);
       removeDurably(layoutOf(folders, name).guardRecord);
     }
-    this.#posts = posts;
-    const matches = (wanted: string, [name, { file }]: [string, Post]): boolean => wanted === name || wanted === file;
-    const unmatched = only.filter((wanted) => ![...posts].some((post) => matches(wanted, post)));
-    this.#narrator.note("warn", "only", unmatched.length > 0 ? `--only: no manifest yet for ${unmatched}` : undefined);
-    for (const post of posts) {
-      if (only.length === 0 || only.some((wanted) => matches(wanted, post))) this.#staff(...post);
+    this.#files = files;
+    const matches = (wanted: string, [name, { file }]: [string, GuardedFile]): boolean => [name, file].includes(wanted);
+    const unmatched = only.filter((wanted) => ![...files].some((entry) => matches(wanted, entry)));
+    this.#statusLog.note("warn", "only", unmatched.length > 0 ? `--only: no manifest yet for ${unmatched}` : undefined);
+    for (const entry of files) {
+      const [name, { file, pod }] = entry;
+      const isWanted = only.length === 0 || only.some((wanted) => matches(wanted, entry));
+      if (!isWanted || this.#pods.get(name)?.target.record.file === file) continue;
+      const layout = layoutOf(folders, name);
+      this.#start(layout, { ...readGuardRecord(layout), file, pod, annotate: this.parts.annotate });
     }
   }
 
-  #staff(name: string, post: Post): void {
-    if (this.#sentries.get(name)?.file === post.file) return;
-    const { folders, annotate, sentryFor } = this.parts;
-    const layout = layoutOf(folders, name);
-    const record = { ...readGuardRecord(layout), file: post.file, pod: post.pod, annotate };
-    const sentry = sentryFor(layout, record, () => this.#isDown(dependencyOf(name)));
-    this.#sentries.set(name, { file: post.file, sentry });
-    try {
-      writeRecord(layout.guardRecord, record);
-    } finally {
-      void this.#patrol(layout, sentry);
-    }
+  #start(layout: Layout, record: GuardRecord): void {
+    const guarded = this.parts.guardedPodFor(layout, record);
+    this.#pods.set(layout.name, guarded);
+    guarded.target.saveRecord();
+    void this.#keepTurning(layout, guarded);
   }
 
-  async #patrol(layout: Layout, sentry: Sentry): Promise<void> {
+  async #keepTurning(layout: Layout, guarded: GuardedPod): Promise<void> {
     const { watcher } = this.parts;
-    let present: Release | undefined;
-    while (this.#sentries.get(layout.name)?.sentry === sentry) {
-      // `status` and `wait` see by this lock that the target is guarded, which `--only` may have ended.
-      present ??= await occupy(layout.own, 0).catch(() => undefined);
+    // `status` and `wait` see by this lock that the target is guarded, which `--only` may have ended.
+    const presence = new Presence(layout.own);
+    while (this.#pods.get(layout.name) === guarded) {
+      await presence.show().catch(() => false);
       const { changes } = watcher;
-      const nextTurnInMs = await sentry.turn();
+      const nextTurnInMs = (await this.#isSameCluster(guarded))
+        ? await guarded.turn(this.#downDependency(guarded))
+        : SCAN_MS;
       await watcher.sleep(watcher.changes === changes ? nextTurnInMs : 0);
     }
-    present?.();
+    presence.end();
   }
 
-  #isDown(name: string | undefined): boolean {
-    return name !== undefined && this.#sentries.get(name)?.sentry.isUp === false;
+  /** Under a new cluster the target starts anew, with no revisions. Until that has worked, it is not judged. */
+  async #isSameCluster({ target }: GuardedPod): Promise<boolean> {
+    const { layout, record } = target;
+    try {
+      const cluster = clusterOf(layout.folders, record);
+      if (cluster === record.cluster) return true;
+      if (record.cluster === undefined) {
+        target.saveRecord({ cluster });
+        return true;
+      }
+      const archive = await withLock(layout.lock, () => archiveRevisions(layout));
+      this.parts.log.warn(
+        { archive },
+        `${record.file} belongs to another cluster now; its earlier revisions are in ${archive}`,
+      );
+      target.saveRecord({ cluster });
+      this.#pods.delete(layout.name);
+    } catch (error) {
+      this.#statusLog.note(
+        "error",
+        "cluster",
+        `cannot tell the cluster of ${record.file}: ${messageOf(error)}; trying again`,
+      );
+    }
+    return false;
   }
-}
 
-function dependencyOf(name: string): string | undefined {
-  if (name === API_SERVER) return ETCD;
-  return LEADER_ELECTED.includes(name) ? API_SERVER : undefined;
+  #downDependency({ pod }: GuardedPod): string | undefined {
+    const isDown = (other: GuardedPod): boolean => !other.isUp && !!pod && !!other.pod && dependsOn(pod, other.pod);
+    return [...this.#pods].find(([, other]) => isDown(other))?.[0];
+  }
 }

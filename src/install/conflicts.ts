@@ -5,8 +5,7 @@ import { copiesOf } from "../fs/manifests.ts";
 import { prunedUpTo } from "../fs/revision-store.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
-import { describes } from "../monitor/follow.ts";
-import { phaseOf } from "../monitor/trial.ts";
+import { liveTrial } from "../policy/journal.ts";
 import { isStoredAs } from "./numbering.ts";
 import type { Plan } from "./plan.ts";
 import type { InstallRequest } from "./request.ts";
@@ -38,9 +37,7 @@ function revisionOnTrial(layout: Layout): number | undefined {
   const revision = monitoredRevision(layout);
   if (revision === undefined) return undefined;
   const disk = new InstalledTarget(layout, revision, { warn: () => {} }).read();
-  const { current } = disk.journal;
-  if (!describes(current, disk)) {
-    return disk.live.kind === "foreign" || disk.live.kind === "fallback" ? undefined : revision;
-  }
-  return ["Trial", "FallingBack"].includes(phaseOf(current.state)) ? revision : undefined;
+  const phase = liveTrial(disk)?.state.phase;
+  if (!phase) return disk.live.kind === "foreign" || disk.live.kind === "fallback" ? undefined : revision;
+  return phase === "Trial" || phase === "FallingBack" ? revision : undefined;
 }

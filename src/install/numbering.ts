@@ -6,7 +6,7 @@ import { readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import { allTrials, type Journal } from "../monitor/journal.ts";
+import { allTrials, type Journal } from "../policy/journal.ts";
 import { renderPod, withRevisionLabel } from "./render.ts";
 import type { InstallRequest } from "./request.ts";
 import { haveSameContents, readTree } from "./supporting-files.ts";

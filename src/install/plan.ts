@@ -7,9 +7,9 @@ import { StateFile } from "../fs/state-file.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import type { Revision } from "../monitor/facts.ts";
-import { allTrials, type Journal } from "../monitor/journal.ts";
-import { harmOf } from "../monitor/unsafe.ts";
+import { dataRisk } from "../policy/data-risk.ts";
+import type { Revision } from "../policy/facts.ts";
+import { allTrials, type Journal } from "../policy/journal.ts";
 import { type Numbering, numberingOf } from "./numbering.ts";
 import { renderPod } from "./render.ts";
 import type { InstallRequest } from "./request.ts";
@@ -31,7 +31,7 @@ export interface Plan extends Numbering {
 
 export function planInstall(request: InstallRequest): Plan {
   const { layout, source, files = [] } = request;
-  const { journal } = new StateFile(layout.state, () => {}).load();
+  const { journal } = new StateFile(layout).load();
   const replaces = readManifest(layout.installedManifest);
   const numbering = numberingOf(request, replaces, journal);
   const manifest = renderPod(source, numbering.revision);
@@ -52,5 +52,5 @@ function isNewLastKnownGood(layout: Layout, live: Revision, journal: Journal): b
   if (!good || good.number >= live.number || allTrials(journal).some(({ revision }) => revision === live.number)) {
     return false;
   }
-  return harmOf({ name: layout.name, from: live.pod, to: good, wasReady: true, evidence: "unknown" }) !== undefined;
+  return dataRisk(good, [live]) !== undefined;
 }

@@ -6,7 +6,7 @@ import { keepOverwritten } from "../fs/overwritten.ts";
 import { removeRevision, storeRevision } from "../fs/revision-store.ts";
 import { markGood } from "../fs/revisions.ts";
 import { StateFile } from "../fs/state-file.ts";
-import { withoutCurrent } from "../monitor/journal.ts";
+import { withoutCurrent } from "../policy/journal.ts";
 import type { Plan } from "./plan.ts";
 
 export interface WriteOptions {
@@ -61,7 +61,7 @@ export async function writeInstall(
 
 /** Nothing will judge this revision, so the last verdict is history. */
 function forgetVerdict({ layout }: Plan): void {
-  const state = new StateFile(layout.state, () => {});
+  const state = new StateFile(layout);
   const { journal } = state.load();
   if (journal.current) state.save(withoutCurrent(journal));
 }

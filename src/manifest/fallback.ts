@@ -1,5 +1,3 @@
-import type { LiveFallback } from "../monitor/facts.ts";
-import type { Rescue } from "../monitor/trial.ts";
 import { FALLBACK_ANNOTATIONS, FOR_REVISION, MESSAGE, NUDGE, REASON, RESCUE } from "./annotations.ts";
 import type { Cause } from "./cause.ts";
 import { type Edit, edited } from "./edit.ts";
@@ -8,6 +6,12 @@ import type { Container, Pod } from "./pod.ts";
 
 const ABSENT_IMAGE = "localhost/startup-monitor-rescue:absent";
 const RESCUE_GRACE_SECONDS = 2;
+
+export interface Rescue {
+  stage: "stop" | "forget" | "revive";
+  /** Ends the revived containers' names, which must be new in each round. */
+  round: string;
+}
 
 function annotation(key: string, value?: string): Edit {
   return { path: ["metadata", "annotations", key], value };
@@ -38,13 +42,13 @@ export function nudged(live: Manifest, count: number): Buffer {
 }
 
 /** The marks that the product left on a fallback while it was seeing it through. */
-export function progressOf(pod: Pod): Pick<LiveFallback, "nudges" | "rescueStage"> {
+export function progressOf(pod: Pod): { nudges: number; rescueStage?: string } {
   const annotations = pod.metadata.annotations ?? {};
   const [stage, digest] = String(annotations[RESCUE]).split(" ");
   return { nudges: Number(annotations[NUDGE]) || 0, rescueStage: digest === digestOf(pod.spec) ? stage : undefined };
 }
 
-/** The manifest for a stage of the rescue that `monitor/rescue.ts` describes. It lasts seconds, so it is plain JSON. */
+/** The manifest for a stage of the rescue that `policy/rescue.ts` describes. It lasts seconds, so it is plain JSON. */
 export function rescueManifest(fallback: Buffer, failed: Pod, failedUid: string, { stage, round }: Rescue): Buffer {
   const ordinary = parseManifest(fallback);
   if (ordinary.kind === "invalid") throw new Error(ordinary.problem);

@@ -94,10 +94,6 @@ export function runnableProbes(container: Container): Probe[] {
   return probesOf(container).filter(({ httpGet, tcpSocket, grpc }) => httpGet ?? tcpSocket ?? grpc);
 }
 
-export function hasRunnableProbe(pod: Pod): boolean {
-  return lastingContainers(pod).some((container) => runnableProbes(container).length > 0);
-}
-
 /** The containers whose answers decide. Where none has a probe, a URL stands in for the first. */
 export function probedContainers(pod: Pod): Container[] {
   const having = (probes: typeof probesOf): Container[] => lastingContainers(pod).filter((it) => probes(it).length > 0);
@@ -107,11 +103,4 @@ export function probedContainers(pod: Pod): Container[] {
 /** How long the kubelet lets this pod go on running once it has been replaced. */
 export function gracePeriodMs(pod: Pod | undefined): number {
   return (pod?.spec.terminationGracePeriodSeconds ?? 30) * 1000;
-}
-
-/** The long flags on a container's command line, also where that line is inside a shell script. */
-export function flagsOf(container: Container): Map<string, string> {
-  const line = [...(container.command ?? []), ...(container.args ?? [])].join(" ");
-  const flags = line.matchAll(/(?<=^|\s)--?([a-z][\w.-]+)(?:=(\S*)|[ \t]+([^\s\\-]\S*))?/g);
-  return new Map([...flags].map(([, name = "", joined, apart]) => [name, joined ?? apart ?? "true"]));
 }

@@ -1,7 +1,7 @@
-import type { Disk } from "./facts.ts";
-import type { Target } from "./ports.ts";
+import type { Disk } from "../policy/facts.ts";
+import type { Target } from "./interfaces.ts";
 
-/** Runs `write` under the installer lock, unless another process holds that, or has written since `seen` was read. */
+/** Lock, check, write: runs `write` unless another process holds the installer lock, or has written since `seen`. */
 export async function ifUnchanged(
   target: Target,
   seen: Disk,

@@ -1,146 +1,146 @@
+import type { Pod } from "../manifest/pod.ts";
+import { decide } from "../policy/decide.ts";
+import {
+  type Decision,
+  type Disk,
+  type Facts,
+  type Live,
+  NO_MEMORY,
+  type Settings,
+  type Step,
+} from "../policy/facts.ts";
+import { replacedPod } from "../policy/health.ts";
+import { allTrials, type Journal, liveTrial, type Probing } from "../policy/journal.ts";
+import { PACE_MS, paceOf } from "../policy/pace.ts";
+import { fallbackOf, isAtRest, type Trial } from "../policy/states.ts";
+import { statusOf } from "../policy/status.ts";
 import { messageOf } from "../text.ts";
-import { isAnswering } from "./answer.ts";
-import { decide } from "./decide.ts";
-import { examine } from "./examine.ts";
-import type { Disk, Memory, OwnLive, Policy, Step } from "./facts.ts";
-import { follow } from "./follow.ts";
 import { ifUnchanged } from "./if-unchanged.ts";
-import { type Journal, withCurrent } from "./journal.ts";
-import type { Narrator } from "./narrator.ts";
-import { PACE_MS, paceOf } from "./pace.ts";
-import type { Senses, Target } from "./ports.ts";
-import { statusOf } from "./status.ts";
-import { isAtRest, type Trial } from "./trial.ts";
-import type { Turn } from "./turn.ts";
+import type { Observer, Target } from "./interfaces.ts";
+import { type Depth, observe } from "./observe.ts";
+import type { StatusLog } from "./status-log.ts";
 
 const LONGEST_GAP_MS = 5000;
-const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
 
-export interface Parts {
+export interface LoopParts {
+  name: string;
   node: string;
-  policy: Policy;
+  settings: Settings;
+  /** Whether to go on probing a pod that has had its verdict. */
+  watchesAfterVerdict: boolean;
+  probing?: Probing;
   target: Target;
-  senses: Senses;
-  narrator: Narrator;
-  /** Whether something else explains an unhealthy pod for now. */
-  isHeld?: (trial: Trial) => boolean;
+  observer: Observer;
+  statusLog: StatusLog;
+  /** Hears each turn of the pod that a changed manifest is waiting behind, if there is one. */
+  onReplacing?(previous: { pod: Pod; uid: string } | undefined): void;
 }
+
+/** What only the loop's caller knows. */
+export type Context = Partial<Pick<Facts, "dependencyDown" | "interrupted">>;
 
 export interface Outcome {
   /** Absent while there is nothing to judge, or the turn could not be finished. */
-  trial?: Trial;
+  judged?: { trial: Trial; facts: Facts };
   /** The disk shows all that the record promises. */
   settled: boolean;
-  /** The pod's probes were run, and none failed. */
-  answering: boolean;
   nextTurnInMs: number;
 }
 
-const UNFINISHED: Outcome = { settled: false, answering: false, nextTurnInMs: PACE_MS.usual };
+const UNFINISHED: Outcome = { settled: false, nextTurnInMs: PACE_MS.usual };
 
 /** observe, decide, apply, report. Each turn reads the disk anew, so a missed event costs time and nothing else. */
 export class Loop {
-  #memory: Memory = {};
-  #memoryIsOf = "";
-  #rememberedAt = 0;
+  #memory = NO_MEMORY;
+  #last?: Pick<Facts, "now" | "answer">;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: LoopParts) {}
 
   /** Never rejects: whatever went wrong is logged, and tried again next turn. */
-  async turn(): Promise<Outcome> {
+  async turn(context: Context = {}): Promise<Outcome> {
     try {
-      const outcome = await this.#turn();
-      this.parts.narrator.note("error", "turn", undefined);
+      const outcome = await this.#turn(context);
+      this.parts.statusLog.note("error", "turn", undefined);
       return outcome;
     } catch (error) {
-      this.parts.narrator.note("error", "turn", `${messageOf(error)}; trying again`);
+      this.parts.statusLog.note("error", "turn", `${messageOf(error)}; trying again`);
       return UNFINISHED;
     }
   }
 
-  async #turn(): Promise<Outcome> {
-    const { target, policy, senses, narrator } = this.parts;
+  /** Reporters hear the state at each start, also one at which nothing is judged. */
+  announceRecord(pod: Pod | undefined): void {
+    const { journal, lastKnownGood } = this.parts.target.read();
+    if (journal.current) this.#tell(journal.current, journal, { lastKnownGood, pod });
+  }
+
+  async #turn(context: Context): Promise<Outcome> {
+    const { target, settings, observer, statusLog, probing, onReplacing } = this.parts;
     // Two healthy answers say nothing of a long time between them in which nobody asked.
-    if (senses.now().ms - this.#rememberedAt > LONGEST_GAP_MS) {
-      this.#memory = { ...this.#memory, streak: undefined, answeringSince: undefined };
-    }
+    if (observer.now().ms - (this.#last?.now.ms ?? 0) > LONGEST_GAP_MS) this.#memory = { ...this.#memory, since: {} };
     const disk = target.read();
     const { live } = disk;
-    const followed = live.kind === "foreign" ? undefined : follow(disk, live, policy, senses.now());
-    const idle = live.kind === "foreign" ? live.why : "the revision is about to be installed again";
-    narrator.note("info", "idle", followed ? undefined : `waiting: ${idle}`);
-    if (!followed || live.kind === "foreign") {
-      this.#memory = {};
+    statusLog.note("info", "idle", live.kind === "foreign" ? `waiting: ${live.why}` : undefined);
+    if (live.kind === "foreign") {
+      onReplacing?.(undefined);
       return UNFINISHED;
     }
 
-    const observed = await this.#observe(disk, live, followed);
-    const { facts, evidence } = observed;
-    const role = `${followed.id} ${followed.state.kind} ${observed.trial.origin.since}`;
-    const memory = role === this.#memoryIsOf ? this.#memory : {};
-    const { trial, steps, memory: nextMemory } = decide({ ...observed, memory, policy });
-    const journal = withCurrent(disk.journal, trial);
-    const changed = steps.length > 0 || !isSameRecord(trial, disk.journal.current);
-    const applied = changed ? await this.#commit(disk, journal, steps) : [];
+    const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
+    const observed = await this.#unlessChanged(disk, observe(disk, live, observer, this.#depth(disk, live)));
+    if (!observed) return { ...UNFINISHED, nextTurnInMs: 0 };
+    const facts = { ...observed, ...context, installerBusy };
+    const decision = decide(facts, settings, this.#memory);
+    const journal = { ...decision.journal, probing: { ...probing, judgedBy: judgedBy(facts) } };
+    const trial = journal.current;
+    if (!trial || decision.journal === disk.journal) return UNFINISHED;
+
+    const { steps } = decision;
+    const applied =
+      steps.length > 0 || !isSameRecord(journal, disk.journal) ? await this.#apply(disk, journal, steps) : [];
     if (!applied) return { ...UNFINISHED, nextTurnInMs: PACE_MS.hurried };
-    this.#memory = nextMemory;
-    this.#memoryIsOf = role;
-    this.#rememberedAt = senses.now().ms;
+    this.#memory = decision.memory;
+    this.#last = { now: observer.now(), answer: facts.answer };
 
-    const lastKnownGood = applied.find((step) => step.kind === "mark-good")?.revision ?? disk.lastKnownGood;
-    const tell = (told: Trial): void =>
-      narrator.tell(told, {
-        status: statusOf(told, { name: policy.name, node: this.parts.node, lastKnownGood }, facts.now),
-        pod: live.kind === "invalid" ? disk.wayBack?.pod : live.pod,
-        podUid: evidence?.uid ?? (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
-        fallbacks: journal.fallbacks,
-      });
-    // Listeners hear of a trial even if its first turn is its last.
-    if (followed.state.kind === "trying" && trial.state.kind !== "trying") tell(followed);
-    tell(trial);
-
-    return {
-      trial,
-      settled: steps.length === 0,
-      answering: isAnswering(facts.answer),
-      nextTurnInMs: paceOf({ trial, facts, policy, evidence }),
-    };
+    onReplacing?.(previousPod(trial, facts));
+    this.#report(facts, decision, applied);
+    return { judged: { trial, facts }, settled: steps.length === 0, nextTurnInMs: paceOf(trial.state, facts) };
   }
 
-  async #observe(disk: Disk, live: OwnLive, followed: Trial): Promise<Omit<Turn, "memory" | "policy">> {
-    const { senses, target, policy, isHeld } = this.parts;
-    const { state } = followed;
-    const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
-    const known = { ...disk, live, installerBusy, held: isHeld?.(followed) ?? false };
-    const atRest = isAtRest(state);
-    if (live.kind === "invalid" || state.kind === "swapping" || (atRest && !policy.resident)) {
-      return { trial: followed, facts: { ...known, now: senses.now() } };
-    }
-
-    // The logs come first: an answer is proven only by a start that was seen before the question.
-    const logs = atRest ? undefined : senses.logs(live.pod);
-    const { trial, evidence } = examine(followed, { ...known, logs, now: senses.now() }, policy);
-    // A failed pod that hangs must not slow the nudges down.
-    const nudging = state.kind === "returning" && !state.overdue && !state.verbatim && logs && !evidence;
-    const answer = await senses.probe(live.pod, {
-      proven: evidence?.proof === true || (logs !== undefined && trial.origin.trusted),
-      timeoutMs: nudging ? PROBE_TIMEOUT_MS.hurried : PROBE_TIMEOUT_MS.usual,
+  /** A probe may hang for its whole timeout, and an edit that is saved meanwhile must not wait for it. */
+  #unlessChanged(seen: Disk, observing: Promise<Facts>): Promise<Facts | undefined> {
+    return new Promise((resolve, reject) => {
+      const timer = setInterval(() => {
+        try {
+          if (this.parts.target.read().stamp !== seen.stamp) resolve(undefined);
+        } catch (error) {
+          reject(error);
+        }
+      }, PACE_MS.usual / 2);
+      observing.then(resolve, reject).finally(() => clearInterval(timer));
     });
-    return { trial, evidence, facts: { ...known, logs, answer, now: senses.now() } };
+  }
+
+  #depth(disk: Disk, live: Live): Depth {
+    const trial = liveTrial(disk);
+    if (!trial || !isAtRest(trial.state)) return "all";
+    if (!this.parts.watchesAfterVerdict) return "nothing";
+    const isWell = this.#last?.answer?.kind === "healthy" && disk.journal.baseline?.writtenAt === live.changedAt;
+    return isWell ? "probes" : "all";
   }
 
   /** Records the intention, acts, and gives the steps that worked. Does nothing if another has written since `seen`. */
-  async #commit(seen: Disk, journal: Journal, steps: Step[]): Promise<Step[] | undefined> {
-    const { target, narrator } = this.parts;
+  async #apply(seen: Disk, journal: Journal, steps: Step[]): Promise<Step[] | undefined> {
+    const { target, statusLog } = this.parts;
     let applied: Step[] | undefined;
     const outcome = await ifUnchanged(target, seen, () => {
       target.save(journal);
       applied = steps.filter((step) => this.#attempt(step));
     });
     const locked = outcome === "locked";
-    narrator.note("info", "lock", locked ? "waiting: another process holds the installer lock" : undefined);
+    statusLog.note("info", "lock", locked ? "waiting: another process holds the installer lock" : undefined);
     // The clock of a new trial runs from when it was first seen, not from when the lock came free.
-    if (locked && journal.current?.state.kind === "trying" && target.read().stamp === seen.stamp) {
+    if (locked && journal.current?.state.phase === "Trial" && target.read().stamp === seen.stamp) {
       target.remember(journal);
     }
     return applied;
@@ -148,16 +148,50 @@ export class Loop {
 
   /** A step that fails holds up no other. If it is still owed, the next turn asks for it again. */
   #attempt(step: Step): boolean {
-    const { target, narrator } = this.parts;
+    const { target, statusLog } = this.parts;
     try {
       target.apply(step);
-      narrator.note("error", step.kind, undefined);
+      statusLog.note("error", step.kind, undefined);
       return true;
     } catch (error) {
-      narrator.note("error", step.kind, `the step ${step.kind} failed: ${messageOf(error)}`);
+      statusLog.note("error", step.kind, `the step ${step.kind} failed: ${messageOf(error)}`);
       return false;
     }
   }
+
+  #report(facts: Facts, { journal, passed }: Decision, applied: Step[]): void {
+    const { live, running, fallbackTarget } = facts;
+    const about = {
+      lastKnownGood: applied.find((step) => step.kind === "mark-good")?.revision ?? facts.lastKnownGood,
+      pod: live.kind === "invalid" ? fallbackTarget?.pod : live.pod,
+      podUid: (running.kind === "new" && running.uid) || (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
+    };
+    for (const trial of [...passed, ...allTrials(journal).slice(0, 1)]) this.#tell(trial, journal, about);
+  }
+
+  #tell(trial: Trial, { fallbacks }: Journal, about: { lastKnownGood?: number; pod?: Pod; podUid?: string }): void {
+    const { name, node, statusLog, observer } = this.parts;
+    const { lastKnownGood, ...pod } = about;
+    statusLog.tell(trial, {
+      status: statusOf(trial, { name, node, lastKnownGood }, observer.now()),
+      ...pod,
+      fallbacks,
+    });
+  }
+}
+
+function judgedBy({ answer, journal }: Facts): Probing["judgedBy"] {
+  if (!answer) return journal.probing?.judgedBy;
+  return answer.kind === "unprobeable" ? "restarts" : "probes";
+}
+
+function previousPod({ state }: Trial, facts: Facts): { pod: Pod; uid: string } | undefined {
+  const { running, live, shadow } = facts;
+  // The kubelet stops no pod for a manifest that it refuses, or that a copy overrules.
+  const isChanged = !shadow && !(live.kind === "revision" && live.refusal) && !fallbackOf(state)?.exact;
+  const isUnderWay = state.phase === "Trial" || state.phase === "FallingBack";
+  const pod = isChanged && isUnderWay && running.kind === "previous" ? replacedPod(facts) : undefined;
+  return pod && running.uid ? { pod, uid: running.uid } : undefined;
 }
 
 /** As stored, where an absent field and an undefined one are the same. */

@@ -16,8 +16,6 @@ export interface Run {
   /** Only the container runtime knows this. */
   status?: { kind: "running" } | Exit;
   lastError?: LastError;
-  /** For quoting, where no line looks like an error. */
-  lastLine?: string;
   /** The version that etcd or kube-apiserver announced as it started. */
   version?: string;
   /** False where the log proves that etcd never opened its data, or that kube-apiserver never served. */

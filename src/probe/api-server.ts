@@ -1,7 +1,7 @@
 import { Api, type ApiPod, HttpError, isReady, MIRROR_OF } from "../kube/api.ts";
 import { type Credentials, certifiedAs } from "../kube/credentials.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
-import type { Question } from "../monitor/ports.ts";
+import type { Question } from "../monitor/interfaces.ts";
 import { Connection } from "../net/http.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";

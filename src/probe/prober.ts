@@ -1,6 +1,6 @@
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
 import { API_SERVER, lastingContainers, probesOf } from "../manifest/pod.ts";
-import type { Question, Senses } from "../monitor/ports.ts";
+import type { Observer } from "../monitor/interfaces.ts";
 import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER } from "./api-server.ts";
 import { type ProbeSettings, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
@@ -20,7 +20,7 @@ export interface ProberOptions {
 }
 
 /** Chooses, each time anew, the best way there is to ask a pod how it is. */
-export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Senses["probe"] {
+export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Observer["probe"] {
   const execProbes = runtimePods && new ExecProbes(runtimePods);
   const usableCredentials = (): Credentials | undefined => {
     try {
@@ -32,7 +32,7 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
       return undefined;
     }
   };
-  return async (pod, question: Question & { uid?: string }) => {
+  return async (pod, question) => {
     const settings: ProbeSettings = {
       timeoutMs: question.timeoutMs,
       async addresses() {

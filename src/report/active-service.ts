@@ -1,5 +1,5 @@
 import { type Api, type ApiPod, isReady, type Metadata, retryingConflicts } from "../kube/api.ts";
-import type { Transition } from "../monitor/ports.ts";
+import type { Transition } from "../monitor/interfaces.ts";
 import type { ObjectName, Reporter } from "./reporter.ts";
 
 /** The active pod can fail while nothing happens on this node. */
@@ -13,14 +13,14 @@ interface Service {
 type ActiveService = ObjectName & { label: string };
 
 /** Points a Service at one healthy pod of an active/passive operand, whose pods carry their node's name in `label`. */
-export function activeService(api: Api, service: ActiveService, resident: boolean): Reporter {
+export function activeService(api: Api, service: ActiveService, isGuard: boolean): Reporter {
   return {
     name: `services/${service.name}`,
     wants: "latest",
     repeatMs: () => RECHECK_MS,
     async deliver(transition) {
       // Guard reports every pod of the node, and most have nothing to do with this Service.
-      if (resident && transition.pod?.metadata.labels?.[service.label] === undefined) return;
+      if (isGuard && transition.pod?.metadata.labels?.[service.label] === undefined) return;
       await retryingConflicts(() => steer(api, service, transition));
     },
   };

@@ -2,8 +2,7 @@ import { type Api, type ApiPod, hasStatus, MIRROR_OF } from "../kube/api.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { digestOf } from "../manifest/parse.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
-import { headline } from "../monitor/narrator.ts";
-import { type Status, timestamp } from "../monitor/status.ts";
+import { headline, type Status, timestamp } from "../policy/status.ts";
 import type { Finding } from "../tracked/finding.ts";
 import type { Reporter } from "./reporter.ts";
 

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { ensureFolder, writeAtomically } from "../fs/atomic.ts";
-import type { Phase } from "../monitor/trial.ts";
+import type { Phase } from "../policy/states.ts";
 import type { Report, Reporter } from "./reporter.ts";
 
 const HEARTBEAT_MS = 60_000;
@@ -63,12 +63,12 @@ const METRICS: { name: string; type: string; help: string; samples(report: Repor
 ];
 
 /** A file for node_exporter's textfile collector, which must never find it half written. */
-export function metrics(path: string, resident: boolean): Reporter {
+export function metrics(path: string, isGuard: boolean): Reporter {
   const latest = new Map<string, Report>();
   return {
     name: path,
     wants: "latest",
-    repeatMs: () => (resident ? HEARTBEAT_MS : undefined),
+    repeatMs: () => (isGuard ? HEARTBEAT_MS : undefined),
     async deliver(report) {
       latest.set(report.status.name, report);
       const lines = METRICS.flatMap(({ name, type, help, samples }) => {
@@ -81,7 +81,7 @@ export function metrics(path: string, resident: boolean): Reporter {
         [Math.floor(Date.now() / 1000)],
       ]);
       ensureFolder(dirname(path), 0o755);
-      writeAtomically(path, `${[...lines, ...(resident ? alive : [])].join("\n")}\n`, 0o644);
+      writeAtomically(path, `${[...lines, ...(isGuard ? alive : [])].join("\n")}\n`, 0o644);
     },
   };
 }

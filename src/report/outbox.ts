@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpError } from "../kube/api.ts";
-import type { Log } from "../monitor/ports.ts";
+import type { Log } from "../monitor/interfaces.ts";
 import { messageOf } from "../text.ts";
 import { type Report, type Reporter, Undeliverable } from "./reporter.ts";
 

@@ -1,4 +1,4 @@
-import type { Transition } from "../monitor/ports.ts";
+import type { Transition } from "../monitor/interfaces.ts";
 import type { FileStatus } from "../tracked/file-status.ts";
 import type { Finding } from "../tracked/finding.ts";
 

@@ -1,6 +1,6 @@
 import { Api, type Ref } from "../kube/api.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
-import type { Log, Transition } from "../monitor/ports.ts";
+import type { Log, Transition } from "../monitor/interfaces.ts";
 import type { FileStatus } from "../tracked/file-status.ts";
 import type { Finding } from "../tracked/finding.ts";
 import { Outbox } from "./outbox.ts";
@@ -26,17 +26,17 @@ export class Reports {
     private readonly log: Log,
   ) {}
 
-  static async load(settings: ReportSettings, resident: boolean, log: Log): Promise<Reports> {
+  static async load(settings: ReportSettings, isGuard: boolean, log: Log): Promise<Reports> {
     const { credentials, resource, operatorCondition, activeService, hook, notify, metricsFile } = settings;
     const api = credentials && new Api(credentials);
     const reporters = [
       api && (await import("./events.ts")).events(api),
       api && resource && (await import("./resource.ts")).resource(api, resource),
       api && operatorCondition && (await import("./upgrade-gate.ts")).upgradeGate(api, operatorCondition),
-      api && activeService && (await import("./active-service.ts")).activeService(api, activeService, resident),
+      api && activeService && (await import("./active-service.ts")).activeService(api, activeService, isGuard),
       hook ? (await import("./hook.ts")).hook(hook) : undefined,
       notify && (await import("./notify.ts")).notify(notify),
-      metricsFile ? (await import("./metrics.ts")).metrics(metricsFile, resident) : undefined,
+      metricsFile ? (await import("./metrics.ts")).metrics(metricsFile, isGuard) : undefined,
     ];
     return new Reports(
       reporters.filter((reporter) => reporter !== undefined),

@@ -1,5 +1,5 @@
 import type { Api, Ref } from "../kube/api.ts";
-import type { Status } from "../monitor/status.ts";
+import type { Status } from "../policy/status.ts";
 import { type Reporter, Undeliverable } from "./reporter.ts";
 
 /** In a merge patch, null clears a field that no longer holds. */

@@ -1,7 +1,7 @@
 import { type Api, type Metadata, retryingConflicts } from "../kube/api.ts";
 import { PREFIX } from "../manifest/annotations.ts";
 import { digestOf } from "../manifest/parse.ts";
-import { timestamp } from "../monitor/status.ts";
+import { timestamp } from "../policy/status.ts";
 import type { ObjectName, Reporter } from "./reporter.ts";
 
 const HOLD = `${PREFIX}hold-`;

@@ -70,13 +70,16 @@ describe.concurrent("rollback", () => {
       return [box.live().metadata.labels.revision, box.lastKnownGood(), box.note()["for-revision"]];
     };
     expect(await after()).toEqual(["3", 3, "5"]);
+    expect(await box.status()).toMatchObject({ phase: "FallingBack", revision: 5, reason: "Manual" });
+    box.startKubelet();
+    expect((await box.run("wait")).code).toBe(3);
     expect(await box.status()).toMatchObject({ phase: "FellBack", revision: 5, reason: "Manual" });
     expect(await after()).toEqual(["2", 2, "3"]);
     expect(await after("--to=4")).toEqual(["4", 4, "2"]);
-    expect((await box.run("rollback", "--to=9")).stderr).toContain("revision 9 has no sound manifest");
+    expect((await box.run("rollback", "--to=9")).stderr).toContain("revision 9 has no valid manifest");
   });
 
-  test("a running monitor sees it through", async ({ box, expect }) => {
+  test("a running monitor waits for the old revision to answer", async ({ box, expect }) => {
     box.startKubelet();
     box.store(1, box.pod({ revision: 1 }));
     box.installAsOpenShift(2, box.pod({ revision: 2, flags: ["--status=500"] }));
@@ -92,6 +95,7 @@ describe.concurrent("rollback", () => {
     box.write("manifests/web-startup-monitor-pod.yaml", box.pod({ name: "web-startup-monitor", revision: 3 }));
     expect((await box.run("wait")).code).toBe(5);
     await box.run("rollback");
+    box.startKubelet();
     expect([(await box.run("wait")).code, box.list("manifests")]).toEqual([3, ["web-pod.yaml"]]);
   });
 
@@ -107,7 +111,7 @@ describe.concurrent("rollback", () => {
 });
 
 describe.concurrent("prune", () => {
-  test("keeps the way back of a revision on trial", async ({ box, expect }) => {
+  test("keeps the fallback target of a revision on trial", async ({ box, expect }) => {
     for (const revision of [1, 2]) box.store(revision, box.pod({ revision }));
     box.store(3, "corrupt");
     box.markGood(3);

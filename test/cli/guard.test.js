@@ -92,7 +92,7 @@ describe.concurrent("guard", () => {
     const guard = await guarded(box);
     box.write(FILE, box.pod({ flags: ["--status=401"] }));
     await guard.logged("answered 401");
-    expect((await edit(box, box.pod({ flags: ["--note=mended"] }))).stdout).toBe("web: revision 3 is healthy");
+    expect((await edit(box, box.pod({ flags: ["--note=fixed"] }))).stdout).toBe("web: revision 3 is healthy");
     expect((await box.run("rollback")).stdout).toBe("web: rolled back from revision 3 to revision 1");
     expect(await box.run("wait")).toMatchObject({ code: 3, stdout: expect.stringContaining("Manual") });
     expect([box.has("resources/web-pod-4"), box.live("web.yaml").metadata.uid]).toEqual([false, undefined]);
@@ -173,9 +173,8 @@ describe.concurrent("guard", () => {
     const guard = box.guard();
     await guard.logged("web-copy.yaml defines the same pod as web.yaml");
     await guard.logged("escape.yaml is not guarded");
-    await guard.logged("web.yaml has no httpGet or tcpSocket probe");
+    await guard.logged("web.yaml has no probe that can be run");
     expect([(await edit(box, "kind: [")).code, box.read(FILE)]).toEqual([3, unprobed]);
-    expect((await edit(box, unprobed.replace("operand", "other"))).code).toBe(5);
     expect(box.list("resources").filter((name) => !name.startsWith("web-"))).toEqual(["startup-monitor-guard"]);
   });
 

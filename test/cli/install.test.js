@@ -45,7 +45,6 @@ describe.concurrent("install", () => {
     );
     expect(await refusal(`${box.pod()}  serviceAccountName: web\n`)).toContain("spec.serviceAccountName");
     expect(await refusal(box.pod({ flags: ["--note=other"] }), "--revision=2")).toContain("used for other contents");
-    expect(await refusal(box.pod({ readinessProbe: undefined }), ...monitored(box))).toContain("--probe-url");
     expect(await refusal(box.pod(), "--startup-monitor")).toContain("--image is required");
     expect(await refusal(box.pod(), "--target-name=other")).toContain("web-pod.yaml in");
   });

@@ -132,10 +132,10 @@ describe.concurrent("a verdict", () => {
     expect(await monitor.reached("Healthy")).toMatchObject({ lastKnownGood: 8 });
   });
 
-  test("a pod with no probe is not judged, and the log asks for --probe-url", async ({ box, expect }) => {
+  test("a pod with no probe and no logs is not judged, and the log asks for --probe-url", async ({ box, expect }) => {
     box.startKubelet();
     upgrade(box, { readinessProbe: undefined });
-    const monitor = box.monitor(8, SHORT);
+    const monitor = box.monitor(8, SHORT, `--pod-logs-dir=${box.path("nowhere")}`);
     expect(await monitor.reached("Failed")).toMatchObject({
       reason: "NoProbe",
       message: expect.stringContaining("--probe-url"),
@@ -145,7 +145,7 @@ describe.concurrent("a verdict", () => {
   });
 });
 
-describe.concurrent("the way back", () => {
+describe.concurrent("a fallback", () => {
   test("a symlink stays one, and no revision's file changes", async ({ box, expect }) => {
     upgrade(box);
     fs.rmSync(box.path(LIVE));
@@ -164,7 +164,7 @@ describe.concurrent("the way back", () => {
     ["dangles", 3],
     ["is corrupt", 7],
     ["is the revision on trial", 8],
-  ])("when last-known-good %s, the highest sound older revision is used", async ([, good], { box, expect }) => {
+  ])("when last-known-good %s, the highest valid older revision is used", async ([, good], { box, expect }) => {
     for (const revision of [4, 6, 10]) box.store(revision, box.pod({ revision }));
     box.store(7, "{ cut off");
     box.markGood(good);

@@ -42,18 +42,45 @@ test("a node of format 1 opens whole", async ({ box }) => {
   expect(isRetryAllowed(layoutOf({ manifests: "", resources: box.path("resources") }, "db"), digest)).toBe(true);
 });
 
-test("every state and field of format 1 is read", () => {
-  const path = `${FORMAT_1}/every-state.json`;
-  expect({ formatVersion: 1, ...new StateFile(path, () => {}).load().journal }).toEqual(
-    JSON.parse(fs.readFileSync(path, "utf8")),
-  );
+const stateFile = (state) => new StateFile({ state, spareState: `${state}.spare` });
+
+test("every state of format 1 becomes the phase that it showed, and is stored again as format 2", ({ box }) => {
+  const state = stateFile(box.write("state.json", fs.readFileSync(`${FORMAT_1}/every-state.json`)));
+  const { journal } = state.load();
+  const cause = { reason: "NotReady", message: "answered 500" };
+  const fallback = { to: 1, cause };
+  expect(journal.past.map((trial) => trial.state)).toEqual([
+    { phase: "Trial", deadline: { kind: "running", boot: "a-boot-id", at: 400000 }, finding: cause },
+    { phase: "Trial", deadline: { kind: "paused", left: 1000 } },
+    { phase: "Healthy" },
+    { phase: "Failed", kind: "LeftInPlace", cause },
+    { phase: "FallingBack", fallback: { ...fallback, exact: true, failedPod: "uid" } },
+    {
+      phase: "Failed",
+      kind: "FallbackDown",
+      cause,
+      fallback: { ...fallback, failedPod: "uid", rescue: { stage: "revive", round: "b4" } },
+    },
+    { phase: "FellBack", fallback },
+  ]);
+  expect([journal.past[0], journal.fallbacks]).toEqual([
+    {
+      ...{ id: 1, revision: 2, installation: "12:1767605412000.5", digest: "abc" },
+      ...{ began: 1767605412000, changed: 1767605413000, renewals: 1 },
+      ...{ arrival: "found", progress: "Ready", noFallback: "guard found it so", state: expect.anything() },
+    },
+    { NotReady: 3 },
+  ]);
+  state.save(journal);
+  expect(JSON.parse(box.read("state.json")).formatVersion).toBe(2);
+  expect(stateFile(box.path("state.json")).load().journal).toEqual(journal);
 });
 
 test("a state file of a newer format is set aside, not overwritten", ({ box }) => {
-  const state = new StateFile(box.write("state.json", '{"formatVersion":2}'), () => {});
+  const state = stateFile(box.write("state.json", '{"formatVersion":3}'));
   state.save(state.load().journal);
   expect([box.read("state.json.unreadable"), JSON.parse(box.read("state.json")).formatVersion]).toEqual([
-    '{"formatVersion":2}',
-    1,
+    '{"formatVersion":3}',
+    2,
   ]);
 });

@@ -28,7 +28,8 @@ export class Sandbox {
     ];
     // The machine that runs the tests may have a runtime and a kubelet of its own. A later flag wins over these.
     const alone = ["--runtime-endpoint=none", "--host-root=none", "--kubelet-health-url=none", "--node-ip=127.0.0.1"];
-    this.watching = [`--pod-logs-dir=${this.path("logs")}`, "--min-ready-duration=500ms", ...alone];
+    this.observing = [`--pod-logs-dir=${this.path("logs")}`, ...alone];
+    this.watching = [...this.observing, "--min-ready-duration=500ms"];
   }
 
   path(...parts) {
@@ -158,7 +159,8 @@ export class Sandbox {
   }
 
   run(command, ...flags) {
-    return this.spawn([COMMAND, command, ...this.place, ...flags]).ended;
+    const observing = ["status", "wait", "rollback"].includes(command) ? this.observing : [];
+    return this.spawn([COMMAND, command, ...this.place, ...observing, ...flags]).ended;
   }
 
   monitorCommand(revision, ...flags) {

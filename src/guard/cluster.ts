@@ -1,0 +1,44 @@
+/** `kubeadm reset` leaves the resource folder behind. The next cluster must never be given the revisions in it. */
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, renameSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { ensureFolder, flush, removeDurably } from "../fs/atomic.ts";
+import { cachedByStamp, unlessAbsent } from "../fs/files.ts";
+import { type Folders, guardLayout, type Layout } from "../fs/layout.ts";
+import { revisionNumbers } from "../fs/revisions.ts";
+import type { GuardRecord } from "./records.ts";
+
+/** Recorded once the certificate authority and the manifest have both been seen to be gone. */
+const RESET = "reset";
+const AUTHORITIES = ["pki/ca.crt", "pki/etcd/ca.crt"];
+
+const digestOfFile = cachedByStamp((path) => createHash("sha256").update(readFileSync(path)).digest("hex"));
+
+/** What a guard record should say of its cluster now. A cluster is known by its certificate authority. */
+export function clusterOf(folders: Folders, { cluster, file }: GuardRecord): string | undefined {
+  for (const path of AUTHORITIES.map((name) => join(dirname(folders.manifests), name))) {
+    const stats = unlessAbsent(() => statSync(path, { throwIfNoEntry: false }));
+    if (stats?.size) return digestOfFile(path, stats);
+  }
+  return cluster && !existsSync(join(folders.manifests, file)) ? RESET : cluster;
+}
+
+/** Moves a target's revisions and its record of them out of reach, and gives their new folder. It can be repeated. */
+export function archiveRevisions(layout: Layout): string {
+  const time = new Date().toISOString().replaceAll(":", "");
+  const archive = join(guardLayout(layout.folders).own, "earlier-clusters", `${layout.name}-${time}`);
+  ensureFolder(archive);
+  const { lastKnownGood, state, spareState, seen, retryMark, keptLogs } = layout;
+  const paths = [
+    lastKnownGood,
+    state,
+    seen,
+    retryMark,
+    keptLogs,
+    ...revisionNumbers(layout).map(layout.revisionFolder),
+  ];
+  for (const path of paths) unlessAbsent(() => renameSync(path, join(archive, basename(path))));
+  removeDurably(spareState);
+  for (const folder of [layout.folders.resources, layout.own]) unlessAbsent(() => flush(folder));
+  return archive;
+}

@@ -1,0 +1,147 @@
+import { type PresentFile, readManifest } from "../fs/manifests.ts";
+import type { Pod } from "../manifest/pod.ts";
+import { ifUnchanged } from "../monitor/if-unchanged.ts";
+import type { Log } from "../monitor/interfaces.ts";
+import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
+import type { Disk } from "../policy/facts.ts";
+import { fallbackOf, liveRevision } from "../policy/states.ts";
+import { messageOf } from "../text.ts";
+import { droppedFlags, noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
+import type { GuardedTarget } from "./guarded-target.ts";
+import { endLateWrite, hasWaitedLongEnough, lateWrite, makeLateWriteLive } from "./late-write.ts";
+import { whyPaused } from "./pause.ts";
+
+/** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
+const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
+const IDLE_MS = 1000;
+
+export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict"> {
+  target: GuardedTarget;
+  log: Log;
+}
+
+/** Guards one manifest: it turns edits into revisions, and leaves their judging to the loop. */
+export class GuardedPod {
+  /** Whether the pods that need this one may expect it to work. */
+  isUp = false;
+  readonly target: GuardedTarget;
+  readonly #loop: Loop;
+  #lastWrite?: { stamp: string; at: number };
+  #interrupted = false;
+
+  constructor(private readonly parts: GuardedPodParts) {
+    this.target = parts.target;
+    this.#loop = new Loop({ ...parts, watchesAfterVerdict: true });
+  }
+
+  /** The pod as it was last seen, also while its manifest is away. */
+  get pod(): Pod | undefined {
+    return this.target.seen()?.pod;
+  }
+
+  /** Returns how long to sleep. It never rejects. */
+  async turn(dependencyDown?: string): Promise<number> {
+    try {
+      const wait = whyPaused(this.target.layout.folders) ? this.#standAside() : await this.#guard(dependencyDown);
+      await this.target.catchUp();
+      this.parts.statusLog.note("error", "guard", undefined);
+      return wait;
+    } catch (error) {
+      this.parts.statusLog.note("error", "guard", `${messageOf(error)}; trying again`);
+      return IDLE_MS;
+    }
+  }
+
+  #standAside(): number {
+    this.#interrupted = true;
+    if (!this.target.record.stoodAside) this.target.saveRecord({ stoodAside: true });
+    this.#loop.announceRecord(this.pod);
+    return IDLE_MS;
+  }
+
+  async #guard(dependencyDown: string | undefined): Promise<number> {
+    const { target } = this;
+    // In this order, the disk's stamp vouches for the file too.
+    const disk = target.read();
+    const file = readManifest(target.livePath);
+    if (file.kind === "missing" || (file.kind === "invalid" && file.tooLarge)) {
+      this.parts.statusLog.note("warn", "away", disk.live.kind === "foreign" ? disk.live.why : undefined);
+      this.isUp = file.kind !== "missing";
+      this.#interrupted = true;
+      return IDLE_MS;
+    }
+    this.parts.statusLog.note("warn", "away", undefined);
+    if (disk.live.kind === "foreign") {
+      const unsettledMs = this.#unsettledMs(file);
+      if (unsettledMs > 0) return Math.min(unsettledMs, IDLE_MS);
+      if (!(await this.#store(file, disk))) return QUIET_MS.valid;
+    } else if (await this.#followLateWrite(disk)) {
+      return 0;
+    }
+
+    const outcome = await this.#loop.turn({ dependencyDown, interrupted: this.#interrupted });
+    await this.#afterTurn(outcome);
+    return outcome.nextTurnInMs;
+  }
+
+  /** How much longer the file must be left alone before it counts as an edit. */
+  #unsettledMs({ stamp, kind, bytes }: PresentFile): number {
+    const { settings, observer } = this.parts;
+    const { ms } = observer.now();
+    if (this.#lastWrite?.stamp !== stamp) this.#lastWrite = { stamp, at: ms };
+    const isLate = kind === "invalid" && !settings.earlyFallback;
+    return (isLate ? settings.timeoutMs : QUIET_MS[bytes.length > 0 ? kind : "empty"]) - (ms - this.#lastWrite.at);
+  }
+
+  async #store(file: PresentFile, disk: Disk): Promise<boolean> {
+    const { target, log } = this.parts;
+    const { file: name, stoodAside } = target.record;
+    const before = this.pod;
+    const outcome = await ifUnchanged(target, disk, () => {
+      const stored = storeEdit(target, file, disk.journal);
+      log.info(
+        stored,
+        `${before && !stoodAside ? "stored an edit of" : "adopted"} ${name} as revision ${stored.revision}`,
+      );
+      const dropped = stoodAside && before && file.kind === "valid" ? droppedFlags(before, file.pod) : [];
+      if (dropped.length > 0) log.warn({ dropped }, `${name} has lost these flags: ${dropped.join(" ")}`);
+      pruneOldEdits(target);
+    });
+    return outcome === "written";
+  }
+
+  /** Returns whether the live file has been replaced. */
+  async #followLateWrite(disk: Disk): Promise<boolean> {
+    const { target } = this;
+    if (lateWrite(target, disk.journal)?.kind === "valid") {
+      return (await ifUnchanged(target, disk, () => makeLateWriteLive(target))) === "written";
+    }
+    if (hasWaitedLongEnough(target)) await ifUnchanged(target, disk, () => endLateWrite(target, disk.journal));
+    return false;
+  }
+
+  async #afterTurn({ judged, settled }: Outcome): Promise<void> {
+    if (!judged) return;
+    const { target, statusLog } = this.parts;
+    const { trial, facts } = judged;
+    const { live, answer } = facts;
+    const name = target.record.file;
+    this.#interrupted = false;
+    if (answer)
+      this.isUp = answer.kind === "healthy" || (answer.kind === "unprobeable" && trial.state.phase !== "Failed");
+    if (target.record.stoodAside) target.saveRecord({ stoodAside: false });
+
+    const kept = target.layout.revisionManifest(trial.revision);
+    statusLog.note("warn", "kept", fallbackOf(trial.state) && `the rejected edit of ${name} is kept in ${kept}`);
+    if (live.kind === "invalid" || !settled) return;
+    const unprobed = `${name} has no probe that can be run from here, so it is judged by its restarts`;
+    statusLog.note("info", "unprobed", answer?.kind === "unprobeable" ? unprobed : undefined);
+
+    // What the kubelet refuses, and the passing manifests of a rescue, must never be put back.
+    const isPassing = live.kind === "revision" ? live.refusal && trial.state.phase !== "Healthy" : live.rescueStage;
+    const file = readManifest(target.livePath);
+    if (isPassing || file.kind !== "valid" || file.changedAt !== live.changedAt) return;
+    if (target.seen()?.bytes.equals(file.bytes)) return;
+    await target.exclusively(() => noteLiveFile(target, file, liveRevision(trial)));
+  }
+}

@@ -1,0 +1,83 @@
+import type { Layout } from "../fs/layout.ts";
+import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
+import { removeRevision, storeRevision } from "../fs/revision-store.ts";
+import { lastKnownGood, markGood, revisionNumbers } from "../fs/revisions.ts";
+
+/** Besides last-known-good: the revision on trial, and those just before it. */
+const NEWEST_HELD = 3;
+
+/** A guarded pod's revisions, with those that a fallback needs held in memory too, in case their folder fails. */
+export class RevisionCache {
+  readonly #held = new Map<number, PresentFile>();
+  readonly #unstored = new Set<number>();
+  #good?: number;
+  /** Where the link pointed when it was last read. */
+  #linked?: number;
+
+  constructor(private readonly layout: Layout) {}
+
+  get isBehind(): boolean {
+    return this.#unstored.size > 0 || this.#good !== this.#linked;
+  }
+
+  read(number: number): ManifestFile {
+    const [stored, held] = [readManifest(this.layout.revisionManifest(number)), this.#held.get(number)];
+    if (held && stored.kind !== held.kind) {
+      this.#unstored.add(number);
+      return held;
+    }
+    if (stored.kind !== "missing") this.#hold(number, stored);
+    return stored;
+  }
+
+  newest(): number {
+    return Math.max(0, ...revisionNumbers(this.layout).slice(0, 1), ...this.#held.keys());
+  }
+
+  lastKnownGood(): number | undefined {
+    const linked = lastKnownGood(this.layout);
+    if (linked !== undefined && linked !== this.#linked) this.#good = linked;
+    this.#linked = linked;
+    if (this.#good !== undefined) this.read(this.#good);
+    return this.#good;
+  }
+
+  /** Like `markGood`, it holds its value even where it throws. */
+  add(number: number, file: PresentFile): void {
+    this.#hold(number, file);
+    this.#unstored.add(number);
+    this.#store(number);
+  }
+
+  markGood(number: number): void {
+    this.#good = number;
+    this.writeBack();
+  }
+
+  /** Drops revisions that were removed on purpose. */
+  forget(numbers: number[]): void {
+    for (const number of numbers) {
+      this.#held.delete(number);
+      this.#unstored.delete(number);
+    }
+  }
+
+  writeBack(): void {
+    for (const number of this.#unstored) this.#store(number);
+    if (this.#good !== undefined && this.#good !== lastKnownGood(this.layout)) markGood(this.layout, this.#good);
+    this.#linked = this.#good;
+  }
+
+  #store(number: number): void {
+    const file = this.#held.get(number);
+    if (file && revisionNumbers(this.layout).includes(number)) removeRevision(this.layout, number);
+    if (file) storeRevision(this.layout, number, file.bytes);
+    this.#unstored.delete(number);
+  }
+
+  #hold(number: number, file: PresentFile): void {
+    this.#held.set(number, file);
+    const older = [...this.#held.keys()].toSorted((a, b) => b - a).slice(NEWEST_HELD);
+    this.forget(older.filter((each) => each !== this.#good));
+  }
+}

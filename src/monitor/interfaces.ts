@@ -1,0 +1,59 @@
+/** What the loop needs from the folders below it. */
+import type { Pod } from "../manifest/pod.ts";
+import type { Instant } from "../policy/deadline.ts";
+import type { Answer, KubeletState, Obstacle, PodInstance } from "../policy/evidence.ts";
+import type { Disk, Step } from "../policy/facts.ts";
+import type { Journal } from "../policy/journal.ts";
+import type { Status } from "../policy/status.ts";
+
+/** One static pod's files. The core assumes no file name, label or UID: the target knows those. */
+export interface Target {
+  read(): Disk;
+  /** Runs `write` under the installer lock. Returns false, having done nothing, while another process holds it. */
+  exclusively(write: () => void): Promise<boolean>;
+  /** Never fails: a journal that cannot be written is kept in memory. */
+  save(journal: Journal): void;
+  /** Keeps a journal in memory until the lock can be had. */
+  remember(journal: Journal): void;
+  apply(step: Step): void;
+}
+
+export interface Question {
+  /** The pod's start is in the logs, so the API need not say which revision answers. */
+  proven: boolean;
+  /** The pod that the manifest has made, where that is known. */
+  uid?: string;
+  timeoutMs: number;
+}
+
+/** Gathers the evidence about one target. None of its methods rejects. */
+export interface Observer {
+  now(): Instant;
+  /** Gives nothing where neither the runtime nor the kubelet's logs can be read. */
+  pods(pod: Pod): Promise<PodInstance[] | undefined>;
+  probe(pod: Pod, question: Question): Promise<Answer>;
+  /** `made` is the pod that the manifest has made, if it has. */
+  obstacles(pod: Pod, context: { made?: PodInstance; fallbackPod?: Pod }): Promise<Obstacle[]>;
+  kubelet(): Promise<KubeletState>;
+}
+
+export interface Transition {
+  status: Status;
+  /** The pod that the live manifest describes, or failing that the one it replaced. */
+  pod?: Pod;
+  /** The static pod's UID, where the logs or the manifest tell it. */
+  podUid?: string;
+  fallbacks: Journal["fallbacks"];
+}
+
+/** Hears each change of phase. It returns at once and never throws. */
+export type Announce = (transition: Transition) => void;
+
+type LogLine = (fields: object, message: string) => void;
+
+export interface Log {
+  debug: LogLine;
+  info: LogLine;
+  warn: LogLine;
+  error: LogLine;
+}

@@ -1,0 +1,42 @@
+import type { Disk, Facts, Live } from "../policy/facts.ts";
+import { liveTrial } from "../policy/journal.ts";
+import { updatedBaseline, whichPodRuns } from "../policy/running.ts";
+import { fallbackOf, isAtRest, isSwapped } from "../policy/states.ts";
+import type { Observer } from "./interfaces.ts";
+
+const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
+
+/** How much a turn needs to know. A pod that is well needs only its probes, and a finished monitor's not even those. */
+export type Depth = "all" | "probes" | "nothing";
+
+/** Gathers one turn's facts, once. */
+export async function observe(disk: Disk, live: Live, observer: Observer, depth: Depth): Promise<Facts> {
+  const state = liveTrial(disk)?.state;
+  const known = { ...disk, live, obstacles: [], installerBusy: false, interrupted: false };
+  const isSwapOwed = state?.phase === "FallingBack" && !isSwapped(state) && live.kind !== "fallback";
+  if (live.kind === "invalid" || depth === "nothing" || isSwapOwed) {
+    const running = { kind: "unknown", why: "there was no need to look" } as const;
+    const kubelet = live.kind === "invalid" ? await observer.kubelet() : "unknown";
+    return { ...known, running, kubelet, baseline: disk.journal.baseline, now: observer.now() };
+  }
+
+  // The pods come first: an answer is proven only by a start that was seen before the question.
+  const pods = depth === "all" ? await observer.pods(live.pod) : undefined;
+  const baseline = updatedBaseline(disk, live, pods, observer.now());
+  const running = whichPodRuns(baseline, live, pods);
+  const made = running.kind === "new" ? pods?.find(({ uid }) => uid === running.uid) : undefined;
+  // A failed pod that hangs must not slow the nudges down.
+  const hurried = state?.phase === "FallingBack" && running.kind === "previous" && !fallbackOf(state)?.exact;
+  const question = {
+    proven: running.kind === "new" && pods !== undefined,
+    uid: running.kind === "previous" ? undefined : baseline.pod,
+    timeoutMs: hurried ? PROBE_TIMEOUT_MS.hurried : PROBE_TIMEOUT_MS.usual,
+  };
+  const fallbackPod = live.kind === "revision" ? disk.fallbackTarget?.pod : undefined;
+  const [answer, obstacles, kubelet] = await Promise.all([
+    observer.probe(live.pod, question),
+    state && isAtRest(state) ? [] : observer.obstacles(live.pod, { made, fallbackPod }),
+    depth === "all" ? observer.kubelet() : ("unknown" as const),
+  ]);
+  return { ...known, pods, baseline, running, answer, obstacles, kubelet, now: observer.now() };
+}

@@ -1,0 +1,65 @@
+/** What the restarts of the new pod's containers prove. */
+import type { Run } from "./evidence.ts";
+import type { Facts, Memory, Turn } from "./facts.ts";
+import { isProbed, runningContainers } from "./health.ts";
+import type { ContainerRuns } from "./running.ts";
+
+/** A container that has restarted, and is not known to be well again. */
+export function crashingContainer(turn: Turn): ContainerRuns | undefined {
+  const { answer } = turn.facts;
+  // One restart of a container that now answers is history, and the probe says what is wrong now.
+  const least = answer?.kind === "unhealthy" && answer.contact === "answered" ? 3 : 2;
+  return runningContainers(turn.facts).find(
+    (container) => isDown(turn, container) && (container.starts >= least || hasExited(container.runs.at(-1))),
+  );
+}
+
+/**
+ * A container that will go on crashing however long we wait. When in doubt there is none. Trouble outside
+ * the pod excuses all but a refused command line.
+ */
+export function hopelessContainer(turn: Turn, excused: boolean): ContainerRuns | undefined {
+  return runningContainers(turn.facts).find((container) => {
+    const { name, runs } = container;
+    const starts = container.starts - (turn.excusedStarts[name] ?? 0);
+    const [earlier, last] = [runs.at(-2), runs.at(-1)];
+    if (hasUsageError(earlier) && (starts >= 2 || hasUsageError(last))) return true;
+    if (excused || runs.slice(-3).some(({ lastError }) => lastError?.kind === "passing")) return false;
+    return (starts >= 2 && hasExited(last)) || (starts >= 3 && isDown(turn, container));
+  });
+}
+
+/** Whether this turn is the first to see a restart. */
+export function hasJustRestarted({ timers }: Turn, { name, runs }: ContainerRuns): boolean {
+  return timers.held(`started ${name}`) && !timers.held(`started ${name} ${runs.at(-1)?.restart}`);
+}
+
+/** Notes each container's present start, for the next turn to compare with. */
+export function noteStarts({ facts, timers }: Turn): void {
+  for (const { name, runs } of runningContainers(facts)) {
+    timers.lasted(`started ${name}`);
+    timers.lasted(`started ${name} ${runs.at(-1)?.restart}`);
+  }
+}
+
+/** Excuses every start before each container's latest. */
+export function startsSoFar(facts: Facts): Memory["excusedStarts"] {
+  return Object.fromEntries(runningContainers(facts).map(({ name, starts }) => [name, Math.max(0, starts - 1)]));
+}
+
+function isDown(turn: Turn, container: ContainerRuns): boolean {
+  const { facts } = turn;
+  const [earlier, last] = [container.runs.at(-2), container.runs.at(-1)];
+  if (hasExited(last) || hasJustRestarted(turn, container)) return true;
+  if (isProbed(facts, container.name)) return facts.answer?.kind === "unhealthy";
+  // Without the runtime, a log that ends in an error again is the only sign.
+  return !last?.status && last?.lastError !== undefined && earlier?.lastError !== undefined;
+}
+
+function hasExited(run: Run | undefined): boolean {
+  return run?.status?.kind === "exited";
+}
+
+function hasUsageError(run: Run | undefined): boolean {
+  return run?.lastError?.kind === "usage";
+}

@@ -1,0 +1,130 @@
+/** When a trial need not wait for its deadline, and when its clock must wait. */
+import { type Cause, cause } from "../manifest/cause.ts";
+import { crashingContainer, hasJustRestarted, hopelessContainer } from "./crashes.ts";
+import { crashCause, diagnose, obstacleCause } from "./diagnose.ts";
+import type { Obstacle } from "./evidence.ts";
+import type { Facts, Turn } from "./facts.ts";
+import { type Health, runningContainers } from "./health.ts";
+import { allTrials } from "./journal.ts";
+import { fallbackOf, REASON, type Trial } from "./states.ts";
+
+/** Long enough for any writer that takes no lock to finish, and for an editor's backup to go away. */
+const SETTLE_MS = 3000;
+const OBSTACLE_MS = 1500;
+/** kube-apiserver refuses anonymous probes for a few seconds, until it has read its roles. */
+const UNAUTHORIZED_MS = 15_000;
+/** An edit that is older was saved while guard was off, and may well be serving. */
+const FRESH_EDIT_MS = 5000;
+const FAILURES_FORGIVEN = 2;
+const REPEATED = " (undone at once, since it has failed twice; `startup-monitor retry` gives it another trial)";
+/** Longer than a missed probe or two. */
+const RELAPSE_MS = 10_000;
+/** A save that renames the file restarts the pod, whatever it changed. */
+const RESTART_MS = 90_000;
+
+/** A failure that more time would not change. */
+export function certainFailure(turn: Turn, trial: Trial, health: Health): Cause | undefined {
+  const { facts, settings, timers } = turn;
+  const { live, running, answer, shadow } = facts;
+  // Guard has let the edit settle already.
+  if (live.kind === "invalid" && trial.arrival !== "installed") return diagnose(turn);
+  if (!settings.earlyFallback) return undefined;
+  const abandoned = live.kind === "invalid" && !live.missing && !facts.installerBusy;
+  if (abandoned || shadow) return timers.lasted(`settling ${shadow}`) >= SETTLE_MS ? diagnose(turn) : undefined;
+  if (live.kind !== "revision") return undefined;
+
+  const isFresh = trial.arrival !== "installed" && facts.now.wall - live.changedAt < FRESH_EDIT_MS;
+  if (live.refusal && (isFresh || (running.kind !== "new" && !health.unproven)))
+    return cause(REASON.invalid, live.refusal);
+  const excused = outsideCause(facts, health) !== undefined;
+  const hopeless = hopelessContainer(turn, excused);
+  if (hopeless) return crashCause(hopeless);
+  if (health.passingMs >= 0 || running.kind === "unknown") return undefined;
+
+  const repeated =
+    isFresh && trial.arrival === "edited" && settings.onFailure === "fallback" && failedTwice(facts, trial);
+  if (repeated) return cause(repeated.reason, repeated.message.replace(REPEATED, "") + REPEATED);
+  if (excused) return undefined;
+  const obstacle = facts.obstacles.find((each) => isLasting(turn, each));
+  if (obstacle) return obstacleCause(obstacle);
+  const isRefused = running.kind === "new" && answer?.kind === "unhealthy" && [401, 403].includes(answer.status ?? 0);
+  return timers.lasted("unauthorized", isRefused) >= UNAUTHORIZED_MS ? diagnose(turn) : undefined;
+}
+
+/** The failure of a trial whose deadline has passed. A healthy streak that has begun may finish, but not start again. */
+export function lateFailure(turn: Turn, health: Health): Cause | undefined {
+  const restarted = runningContainers(turn.facts).find((container) => hasJustRestarted(turn, container));
+  if (health.passingMs >= 0) return restarted && crashCause(restarted);
+  return health.unproven ? undefined : diagnose(turn);
+}
+
+/** Something outside the revision that explains why its pod is not healthy. No clock runs meanwhile. */
+export function outsideCause(facts: Facts, health: Health): string | undefined {
+  const { kubelet, dependencyDown, live, shadow } = facts;
+  if (health.passingMs >= 0 || shadow) return undefined;
+  if (kubelet === "down") return "the kubelet is down, so the clock waits until it is started";
+  const needsIt = dependencyDown && live.kind !== "invalid" && !isOwnFault(facts);
+  return needsIt ? `${dependencyDown} is down, so the clock waits until it is back` : undefined;
+}
+
+/** The previous pod serves on: the kubelet is stuck, or to it the new manifest changes nothing. */
+export function isIgnoredByKubelet({ running, answer, shadow }: Facts, health: Health): boolean {
+  return running.kind === "previous" && answer?.kind !== "unhealthy" && !health.unproven && !shadow;
+}
+
+/** Why a pod that had its verdict has been unhealthy for too long. */
+export function relapse(turn: Turn, trial: Trial, health: Health): Cause | undefined {
+  const { facts, settings, timers } = turn;
+  const excused = outsideCause(facts, health) !== undefined || isRestarting(facts, trial, settings.timeoutMs);
+  const failing = timers.lasted("failing", !excused && facts.answer?.kind === "unhealthy");
+  const crashing = !excused && facts.answer?.kind === "unprobeable" && crashingContainer(turn);
+  const isLooping = crashing && crashing.starts - (turn.excusedStarts[crashing.name] ?? 0) >= 3;
+  return isLooping || failing >= Math.min(RELAPSE_MS, settings.timeoutMs) ? relapseCause(turn) : undefined;
+}
+
+export function relapseCause(turn: Turn): Cause {
+  const { answer, running } = turn.facts;
+  // A manifest that has had its verdict has made its pod, whatever the list shows.
+  const { reason, message } = running.kind !== "new" && answer?.kind === "unhealthy" ? answer.cause : diagnose(turn);
+  return cause(reason, `unhealthy with no edit: ${message}`);
+}
+
+/** Whether the manifest has just been saved or put back with the same pod in it. */
+export function isRestarting(
+  { live, now }: Pick<Facts, "live" | "now">,
+  trial: Trial,
+  timeoutMs = RESTART_MS,
+): boolean {
+  const rewritten = live.changedAt > trial.changed + 1 || fallbackOf(trial.state)?.exact === true;
+  return rewritten && now.wall - live.changedAt < Math.min(RESTART_MS, timeoutMs);
+}
+
+/** A pod that is down does not explain a container that cannot start, that crashes by itself, or that lost its network. */
+function isOwnFault(facts: Facts): boolean {
+  const { live, running, fallbackTarget, obstacles } = facts;
+  const lostNetwork = live.kind === "revision" && fallbackTarget?.pod.spec.hostNetwork && !live.pod.spec.hostNetwork;
+  const cannotStart = running.kind === "new" && running.uid !== undefined && running.containers.length === 0;
+  const crashesByItself = runningContainers(facts).some(
+    ({ runs }) =>
+      runs.length >= 2 && runs.slice(-2).every(({ lastError }) => lastError && lastError.kind !== "passing"),
+  );
+  return Boolean(lostNetwork) || cannotStart || crashesByItself || obstacles.some(({ kind }) => kind !== "etcd");
+}
+
+function isLasting({ timers, settings }: Turn, obstacle: Obstacle): boolean {
+  const pull = obstacle.kind === "image" ? obstacle.pull : "never";
+  // A pull that makes progress has until the trial's own deadline.
+  if (pull === "progressing") return false;
+  const limit = pull === "unknown" ? (settings.imagePullTimeoutMs ?? Number.POSITIVE_INFINITY) : OBSTACLE_MS;
+  return timers.lasted(`obstacle ${obstacle.kind} ${pull}`) >= limit;
+}
+
+/** Why this very manifest was last undone, if that has happened twice since it last worked. */
+function failedTwice({ journal }: Facts, { id, digest }: Trial): Cause | undefined {
+  const trials = allTrials(journal).filter((other) => other.digest === digest && other.id !== id);
+  const worked = trials.findIndex(({ state }) => state.phase === "Healthy");
+  const failures = (worked < 0 ? trials : trials.slice(0, worked))
+    .flatMap(({ state }) => fallbackOf(state)?.cause ?? [])
+    .filter(({ reason }) => reason !== REASON.manual);
+  return failures.length >= FAILURES_FORGIVEN ? failures[0] : undefined;
+}
