@@ -15,7 +15,7 @@ test("lists one pod's sandboxes and containers, and reads an exit", async ({ box
   mock.addContainer(mock.addSandbox({ name: "web-2" }));
   mock.addContainer(mock.addSandbox({ namespace: "other" }));
   const sandbox = mock.addSandbox({ uid: "u1", at: 1000 });
-  const exit = { exitCode: 128, reason: "StartError", message: "exec: \x1b not found\ntoken=abc", startedAt: 0 };
+  const exit = { exitCode: 128, reason: "StartError", message: "exec: \x1b[31m not found\ntoken=abc", startedAt: 0 };
   const { id } = mock.addContainer(sandbox, { restart: 2, at: 2000, exit });
   const runtime = mock.client();
 
