@@ -30,8 +30,11 @@ export function standardVolumes(args: Args): Record<string, string> {
 export function extraPaths(args: Args, fill: (text: string) => string = String): HostPath[] {
   const given = (...wanted: Flag<string | undefined>[]): string[] =>
     wanted.flatMap((each) => args.get(each) ?? []).map(fill);
+  const sockets = given(flags.runtimeEndpoint).filter((socket) => socket !== "none");
   return [
     ...given(flags.kubeconfig).flatMap(kubeconfigFolders),
+    // The folder, because a runtime that restarts makes a new socket.
+    ...sockets.map((socket) => ({ path: dirname(socket), readOnly: true })),
     // A hook's folder may be /usr/local/bin, which would hide the image's own.
     ...given(flags.onEvent, flags.notifyUrlFile).map((path) => ({ path, readOnly: true, isFile: true })),
     ...given(flags.metricsFile, flags.logFile).map((file) => ({ path: dirname(file), readOnly: false })),
