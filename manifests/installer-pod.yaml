@@ -42,8 +42,11 @@ spec:
         - { name: manifests, mountPath: /etc/kubernetes/manifests }
         - { name: resources, mountPath: /etc/kubernetes/static-pod-resources }
         - { name: locks, mountPath: /var/lock }
+        # For --check, which reads what its copy of the pod says.
+        - { name: pod-logs, mountPath: /var/log/pods, readOnly: true }
   volumes:
     - { name: revision, configMap: { name: revision } }
     - { name: manifests, hostPath: { path: /etc/kubernetes/manifests } }
     - { name: resources, hostPath: { path: /etc/kubernetes/static-pod-resources, type: DirectoryOrCreate } }
     - { name: locks, hostPath: { path: /var/lock } }
+    - { name: pod-logs, hostPath: { path: /var/log/pods } }

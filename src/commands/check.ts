@@ -2,7 +2,7 @@ import { readInput } from "../fs/input.ts";
 import { MAX_MANIFEST_BYTES } from "../manifest/parse.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
-import { checkTimeout, exitCodeOf, NODE_FLAGS, printRehearsal, rehearsalJson, runRehearsal } from "./rehearsing.ts";
+import { checkTimeout, exitCodeOf, printRehearsal, rehearsalJson, runRehearsal } from "./rehearsing.ts";
 import { printJson } from "./terminal.ts";
 import { pathOrStdin } from "./values.ts";
 
@@ -13,7 +13,7 @@ export const check: Command = {
   operand: fileOperand,
   summary: "Try a manifest beside the live pod, and change nothing. Exits 0 if it passed, 7 if it would fail",
   example: "check ~/kube-apiserver.yaml",
-  flags: [...flags.PLACE_FLAGS, ...NODE_FLAGS, checkTimeout, flags.output],
+  flags: [...flags.PLACE_FLAGS, ...flags.OBSERVER_FLAGS, checkTimeout, flags.output],
   async run(args) {
     const report = await runRehearsal(args, readInput(args.need(fileOperand), MAX_MANIFEST_BYTES));
     if (args.get(flags.output) === "json") printJson(rehearsalJson(report));

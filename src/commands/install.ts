@@ -19,9 +19,11 @@ import { apiReference } from "../manifest/validate.ts";
 import { kubeletVersion } from "../probe/kubelet-version.ts";
 import { setHold } from "../report/upgrade-gate.ts";
 import { messageOf } from "../text.ts";
+import { checkRevision } from "./check-revision.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
+import { checkTimeout } from "./rehearsing.ts";
 import { print, printDiff, warn } from "./terminal.ts";
 import * as parse from "./values.ts";
 import { waitFor, waitTimeout } from "./wait.ts";
@@ -40,6 +42,7 @@ const monitorFlag = flag(
   (text) => (text === "auto" ? text : parse.onOrOff(text)),
 );
 const dryRun = flag("dry-run", "Show the diff, and write nothing", parse.onOrOff);
+const checkFlag = flag("check", "Rehearse the revision first, and exit 7 if it would fail", parse.onOrOff);
 const waitFlag = flag("wait", "Swap only once the monitor runs, and then wait for the verdict", parse.onOrOff);
 const nameFlag = { ...flags.targetName, help: "The static pod (its name in --pod-file)" };
 
@@ -49,7 +52,7 @@ export const install: Command = {
   example: "install --pod-file=pod.yaml --startup-monitor --image=localhost/startup-monitor:1 --wait",
   flags: [
     ...[podFile, revisionFlag, filesFlag, copyFlag, monitorFlag, flags.image],
-    ...[flags.force, dryRun, waitFlag, waitTimeout],
+    ...[flags.force, dryRun, checkFlag, checkTimeout, waitFlag, waitTimeout],
     ...[nameFlag, ...flags.PLACE_FLAGS, flags.timeout, ...flags.WATCH_FLAGS],
   ],
   run,
@@ -59,6 +62,10 @@ async function run(args: Args): Promise<number> {
   const request = requestOf(args);
   const { layout } = request;
   const monitored = await wantsMonitor(args);
+  // Not under the lock, which a fallback may need meanwhile.
+  const rehearsed = args.get(checkFlag) ? checkedPlan(request) : undefined;
+  const refusal = rehearsed && (await checkRevision(args, rehearsed));
+  if (refusal) return refusal;
   if (args.get(dryRun)) return show(checkedPlan(request), monitored ? args : undefined);
 
   const awaitMonitorMs = args.get(waitFlag)
@@ -66,6 +73,8 @@ async function run(args: Args): Promise<number> {
     : undefined;
   const installed = await withLock(layout.lock, async () => {
     const plan = checkedPlan(request);
+    if (rehearsed && rehearsed.revision !== plan.revision)
+      throw new Error("another install came first: run this again");
     const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
     const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
     if (await writeInstall(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, print })) {
@@ -86,7 +95,9 @@ async function run(args: Args): Promise<number> {
 function requestOf(args: Args): InstallRequest {
   const path = args.need(podFile);
   if (args.get(monitorFlag)) args.need(flags.image);
-  const unused = [flags.image, flags.timeout, ...flags.WATCH_FLAGS].find((each) => args.typed(each).length > 0);
+  const unused = [flags.image, flags.timeout, ...flags.WATCH_FLAGS]
+    .filter((each) => !(args.get(checkFlag) && flags.OBSERVER_FLAGS.includes(each)))
+    .find((each) => args.typed(each).length > 0);
   if (unused && args.get(monitorFlag) === undefined) warn(`--${unused.name} has no effect without --startup-monitor`);
   // The monitor would refuse the same flags, but on the node, where nobody is looking.
   flags.reportSettingsOf(args);

@@ -6,7 +6,7 @@ import { liveManifests, type Node } from "../rehearsal/node.ts";
 import type { Rehearsal } from "../rehearsal/outcome.ts";
 import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
 import { plainText } from "../text.ts";
-import { type Args, type Flag, flag } from "./command.ts";
+import { type Args, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { hostFilesOf, kubeletHealthOf, runtimeOf } from "./node-access.ts";
 import { print, showProgress, warn } from "./terminal.ts";
@@ -21,12 +21,6 @@ export const checkTimeout = flag(
   positiveDuration,
   `${DEFAULT_TIMEOUT_MS / 1000}s`,
 );
-export const NODE_FLAGS: Flag<unknown>[] = [
-  flags.podLogsDir,
-  flags.runtimeEndpoint,
-  flags.hostRoot,
-  flags.kubeletHealthUrl,
-];
 
 export type Report = Rehearsal & {
   name?: string;
@@ -65,10 +59,12 @@ export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
   }
 }
 
-/** A copy is removed as the process exits, which a signal's default action would skip. */
-export async function exitingOnSignals<T>(work: () => Promise<T>): Promise<T> {
+/** What is under way is cleared up as the process exits, which a signal's default action would skip. */
+export async function exitingOnSignals<T>(work: () => Promise<T>, ignored: NodeJS.Signals[] = []): Promise<T> {
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-  const exit = (signal: NodeJS.Signals): never => process.exit(128 + constants.signals[signal]);
+  const exit = (signal: NodeJS.Signals): void => {
+    if (!ignored.includes(signal)) process.exit(128 + constants.signals[signal]);
+  };
   for (const signal of signals) process.on(signal, exit);
   try {
     return await work();

@@ -32,17 +32,21 @@ export function nextRevision(layout: Layout, journal: Journal): number {
 /** The folder appears whole or not at all. */
 export function storeRevision(layout: Layout, revision: number, manifest: Buffer, files: Entry[] = []): void {
   ensureFolder(layout.folders.resources, 0o755);
-  makeFolderAtomically(layout.revisionFolder(revision), (folder) => {
-    for (const { path, mode, contents } of files) {
-      if (contents) writeFlushed(join(folder, path), contents, mode);
-      else fs.mkdirSync(join(folder, path), { mode: 0o700 });
-    }
-    for (const { path, mode } of files.filter(({ contents }) => !contents).toReversed()) {
-      fs.chmodSync(join(folder, path), mode);
-      flush(join(folder, path));
-    }
-    writeFlushed(join(folder, basename(layout.installedManifest)), manifest, PRIVATE_FILE);
-  });
+  makeFolderAtomically(layout.revisionFolder(revision), (folder) =>
+    writeRevisionFiles(folder, layout, manifest, files),
+  );
+}
+
+export function writeRevisionFiles(folder: string, layout: Layout, manifest: Buffer, files: Entry[] = []): void {
+  for (const { path, mode, contents } of files) {
+    if (contents) writeFlushed(join(folder, path), contents, mode);
+    else fs.mkdirSync(join(folder, path), { mode: 0o700 });
+  }
+  for (const { path, mode } of files.filter(({ contents }) => !contents).toReversed()) {
+    fs.chmodSync(join(folder, path), mode);
+    flush(join(folder, path));
+  }
+  writeFlushed(join(folder, basename(layout.installedManifest)), manifest, PRIVATE_FILE);
 }
 
 /** Renamed first, so that a kill leaves no revision with half its files. */

@@ -3,16 +3,16 @@
  * nobody holds was left by a kill. A lock on the folder covers the moment between writing a file and locking it.
  */
 import { randomBytes } from "node:crypto";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { namesIn } from "../fs/files.ts";
-import { isOccupied, occupy } from "../fs/lock.ts";
+import { isOccupied, occupy, type Release } from "../fs/lock.ts";
 import { validManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 
-/** With the hidden name that it has while it is written. */
-const COPY_FILE = /^\.?startup-monitor-rehearsal-[0-9a-f]{8}\.yaml(\.tmp)?$/;
+/** With the hidden names that it has while it is written, and for its staged files. */
+const COPY_FILE = /^\.?startup-monitor-rehearsal-[0-9a-f]{8}\.(yaml|yaml\.tmp|files)$/;
 const LOCK_WAIT_SECONDS = 60;
 
 export function isCopyFile(fileName: string): boolean {
@@ -38,29 +38,61 @@ export async function removeLeftoverCopies(folder: string): Promise<string[]> {
 }
 
 /** Runs the pod that `plan` gives until `watch` is done. Plans are made one at a time, and see the other copies. */
-export async function withCopy<Plan extends { pod: Pod }, Result>(
+export function withCopy<Plan extends { pod: Pod }, Result>(
   folder: string,
   plan: (otherCopies: Pod[]) => Promise<Plan>,
   watch: (plan: Plan) => Promise<Result>,
 ): Promise<Result> {
-  let path: string | undefined;
-  let release: (() => void) | undefined;
+  const path = (planned: Plan): string => join(folder, `${planned.pod.metadata.name}.yaml`);
+  const write = async (): Promise<Held<Plan>> => {
+    const planned = await plan(copyFilesIn(folder).flatMap((name) => validManifest(join(folder, name))?.pod ?? []));
+    writeAtomically(path(planned), JSON.stringify(planned.pod, null, 2), PRIVATE_FILE);
+    return { path: path(planned), value: planned };
+  };
+  return holding(folder, write, watch);
+}
+
+/** Lends a copy a folder of files that are not in their place yet. The kubelet does not read its hidden name. */
+export function withStagedFolder<Result>(
+  folder: string,
+  fill: (staged: string) => void,
+  use: (staged: string) => Promise<Result>,
+): Promise<Result> {
+  const path = join(folder, `.${newCopyName()}.files`);
+  const make = async (): Promise<Held<string>> => {
+    mkdirSync(path, { mode: 0o755 });
+    fill(path);
+    return { path, value: path };
+  };
+  return holding(folder, make, use);
+}
+
+interface Held<Value> {
+  path: string;
+  value: Value;
+}
+
+async function holding<Value, Result>(
+  folder: string,
+  make: () => Promise<Held<Value>>,
+  use: (value: Value) => Promise<Result>,
+): Promise<Result> {
+  let held: Held<Value> | undefined;
+  let release: Release | undefined;
   const remove = (): void => {
-    if (path) rmSync(path, { force: true });
+    if (held) rmSync(held.path, { force: true, recursive: true });
     release?.();
   };
   process.once("exit", remove);
   try {
-    const planned = await withFolderLock(folder, async () => {
-      const made = await plan(copyFilesIn(folder).flatMap((name) => validManifest(join(folder, name))?.pod ?? []));
-      path = join(folder, `${made.pod.metadata.name}.yaml`);
-      writeAtomically(path, JSON.stringify(made.pod, null, 2), PRIVATE_FILE);
-      release = await occupy(path, LOCK_WAIT_SECONDS);
-      return made;
+    const { path, value } = await withFolderLock(folder, async () => {
+      held = await make();
+      release = await occupy(held.path, LOCK_WAIT_SECONDS);
+      return held;
     });
-    const result = await watch(planned);
-    // The kubelet has killed it, which is no crash.
-    if (path && !existsSync(path)) throw new Error(`another program removed ${path}`);
+    const result = await use(value);
+    // Then the kubelet has killed the copy, which is no crash.
+    if (!existsSync(path)) throw new Error(`another program removed ${path}`);
     return result;
   } finally {
     process.off("exit", remove);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe } from "vitest";
 import { stringify } from "yaml";
 import { until } from "../../demo/until.ts";
@@ -159,5 +160,37 @@ describe.concurrent("check", () => {
     );
     expect(await interrupted.stop("SIGINT")).toMatchObject({ code: 130 });
     expect(box.list("manifests")).toEqual([]);
+  });
+});
+
+describe.concurrent("install --check", () => {
+  const install = (box, manifest, ...flags) => box.install(manifest, "--check", ...box.observing, ...flags);
+
+  test("shows the copy the revision's files, and stores nothing of one that fails", async ({ box, expect }) => {
+    const folder = box.path("resources/kube-scheduler-pod-REVISION");
+    const manifest = scheduler([], (container, pod) => {
+      pod.metadata.labels.revision = "REVISION";
+      container.volumeMounts.push({ name: "revision", mountPath: "/revision" });
+      pod.spec.volumes.push({ name: "revision", hostPath: { path: `${folder}/config` } });
+    });
+    box.write("files/config/policy", "the new policy");
+    const before = box.snapshot();
+    const installing = install(box, manifest, `--files=${box.path("files")}`);
+    const name = await copyName(box);
+    const { path } = box.live(`${name}.yaml`).spec.volumes.findLast(({ hostPath }) => hostPath).hostPath;
+    expect(readFileSync(`${path}/policy`, "utf8")).toBe("the new policy");
+    log(box, name, "Error: unknown flag: --x");
+    expect(await installing).toMatchObject({ code: 7, stdout: expect.stringContaining("unknown flag: --x") });
+    expect(box.snapshot()).toEqual(before);
+  });
+
+  test("installs a revision in which it finds nothing wrong", async ({ box, expect }) => {
+    box.startKubelet();
+    expect(await install(box, box.pod({ revision: "REVISION" }))).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/web is valid.*installed revision 1/s),
+      stderr: "",
+    });
+    expect(box.list("manifests")).toEqual(["web-pod.yaml"]);
   });
 });
