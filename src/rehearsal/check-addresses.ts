@@ -7,12 +7,16 @@ import { accepts, addressOf, type Listener, listenersOf, listOf } from "./listen
 import { probePort } from "./plan.ts";
 import { bindError } from "./ports.ts";
 
-export async function addressProblem(component: Component, live: Component | undefined): Promise<Cause | undefined> {
+/** `replaced` are the listeners that the live pod will give up, where they are known. */
+export async function addressProblem(
+  component: Component,
+  replaced: Listener[] | undefined,
+): Promise<Cause | undefined> {
   const listeners = listenersOf(component);
   const { startupProbe, livenessProbe, readinessProbe } = component.container;
   const problems = await Promise.all([
     ...advertisingProblems(component),
-    ...listeners.map((listener) => listenerProblem(listener, live && listenersOf(live))),
+    ...listeners.map((listener) => listenerProblem(listener, replaced)),
     ...Object.entries({ startupProbe, livenessProbe, readinessProbe }).map(async ([name, probe]) => {
       const problem = probe && (await probeProblem(probe, component, listeners));
       return problem && `the ${name} ${problem}`;
@@ -36,7 +40,7 @@ function advertisingProblems({ name, settings }: Component): string[] {
 
 async function listenerProblem(
   { flag, host, port }: Listener,
-  live: Listener[] | undefined,
+  replaced: Listener[] | undefined,
 ): Promise<string | undefined> {
   const isSecurePort = flag === "secure-port";
   if (Number.isNaN(port)) {
@@ -46,8 +50,7 @@ async function listenerProblem(
   const hostFlag = isSecurePort ? "bind-address" : flag;
   if (!isIP(host) && (isSecurePort || host !== "localhost")) return `--${hostFlag}: ${host} is not an IP address`;
   if (!(await isOnNode(host))) return `--${hostFlag}: ${host} is not an address of this node`;
-  // The live pod will give its own ports up.
-  const mustBeFree = live?.every((listener) => listener.port !== port);
+  const mustBeFree = replaced?.every((listener) => listener.port !== port);
   const isTaken = mustBeFree && (await bindError(host, port)) === "EADDRINUSE";
   return isTaken ? `--${flag}: another program listens on port ${port}` : undefined;
 }

@@ -22,7 +22,8 @@ import { ensureImages } from "./images.ts";
 import { startInert } from "./inert-pod.ts";
 import { REPORTING_FLAGS } from "./isolating-flags.ts";
 import { type Component, componentOf, isolationDoubt, otherContainers, runsDirectly, wordsOf } from "./isolation.ts";
-import { type Context, liveManifests, type Node } from "./node.ts";
+import { listenersOf } from "./listeners.ts";
+import { type Context, liveComponent, liveManifests, type Node } from "./node.ts";
 import { KUBELET_DOWN } from "./observe.ts";
 import { type Coverage, failed, type Outcome, type Rehearsal, Stop } from "./outcome.ts";
 import type { Plan } from "./plan.ts";
@@ -96,8 +97,10 @@ async function rehearseComponent(
   context: Context,
   coverage: Coverage,
 ): Promise<Outcome> {
+  // A pod under a new name does not replace the component that runs, and cannot have its ports.
+  const replaced = live ? listenersOf(live) : liveComponent(context.manifestsDir, component.name) && [];
   const hidden =
-    (await addressProblem(component, live)) ??
+    (await addressProblem(component, replaced)) ??
     fileProblem(component, live, context.host, coverage) ??
     (await serverProblem(component, live, context, coverage));
   if (hidden) return { kind: "failed", cause: hidden };
