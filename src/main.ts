@@ -11,6 +11,8 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   $0: async () => (await import("./commands/monitor.ts")).monitor,
   install: async () => (await import("./commands/install.ts")).install,
   check: async () => (await import("./commands/check.ts")).check,
+  apply: async () => (await import("./commands/apply.ts")).apply,
+  edit: async () => (await import("./commands/edit.ts")).edit,
   status: async () => (await import("./commands/status.ts")).status,
   wait: async () => (await import("./commands/wait.ts")).wait,
   rollback: async () => (await import("./commands/rollback.ts")).rollback,

@@ -132,9 +132,20 @@ export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
 /** What any command needs in order to see how a pod is doing. */
 export const OBSERVER_FLAGS: Flag<unknown>[] = [podLogsDir, nodeIp, runtimeEndpoint, hostRoot, kubeletHealthUrl];
 
+/** How a trial is judged, apart from its timeout. */
+export const TRIAL_FLAGS: Flag<unknown>[] = [
+  minReady,
+  earlyFallback,
+  onFailure,
+  imagePullTimeout,
+  stopLingering,
+  probeUrl,
+];
+
 /** What the monitor and guard both take, apart from the timeout, whose default differs. */
 export const WATCH_FLAGS: Flag<unknown>[] = [
-  ...[minReady, earlyFallback, onFailure, imagePullTimeout, stopLingering, probeUrl, kubeconfig],
+  ...TRIAL_FLAGS,
+  kubeconfig,
   ...OBSERVER_FLAGS,
   ...[reportTo, operatorCondition, activeService, activeLabel, onEvent, notifyUrl, notifyUrlFile, metricsFile],
   ...[logFile, verbosity, ...klog],

@@ -1,4 +1,5 @@
 import { existsSync, utimesSync } from "node:fs";
+import type { Logger } from "pino";
 import template from "../../manifests/guard-pod.yaml";
 import { ensureFolder } from "../fs/atomic.ts";
 import { type Folders, guardLayout } from "../fs/layout.ts";
@@ -7,7 +8,7 @@ import { Watcher } from "../fs/watcher.ts";
 import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { kubeadmScratchFolder } from "../guard/pause.ts";
-import { Supervisor } from "../guard/supervisor.ts";
+import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
 import type { Settings } from "../policy/facts.ts";
 import { Reports } from "../report/reports.ts";
@@ -45,29 +46,37 @@ export const guard: Command = {
     const presence = await claim(folders);
     const log = createLog(args);
     exitOnSignals(log);
-    const watching = watchingOf(args, log, await Reports.load(reportSettings, true, log), { stopLingering: true });
-    const annotate = args.need(annotateFlag);
-    const settings: Settings = {
-      ...flags.settingsOf(args, args.need(flags.timeout)),
-      nudge: annotate,
-      whenKubeletIgnores: "wait",
-    };
-    return new Supervisor({
-      folders,
-      only,
-      annotate,
-      log,
-      presence,
-      watcher: new Watcher(folders.manifests),
-      guardedPodFor(layout, record) {
-        const podLog = log.child({ target: layout.name });
-        const parts = podPartsOf(watching, layout.name, podLog);
-        const target = new GuardedTarget(layout, record, parts.targetOptions);
-        return new GuardedPod({ ...parts, settings, target, log: podLog });
-      },
-    }).run();
+    const reports = await Reports.load(reportSettings, true, log);
+    return supervisorOf(args, { only, annotate: args.need(annotateFlag), log, presence, reports }).run();
   },
 };
+
+type GuardOptions = Pick<SupervisorParts, "only" | "annotate" | "presence"> & { log: Logger; reports: Reports };
+
+/** `apply` runs one too, where no guard does. */
+export function supervisorOf(args: Args, { only, annotate, log, presence, reports }: GuardOptions): Supervisor {
+  const folders = flags.foldersOf(args);
+  const watching = watchingOf(args, log, reports, { stopLingering: true });
+  const settings: Settings = {
+    ...flags.settingsOf(args, args.need(flags.timeout)),
+    nudge: annotate,
+    whenKubeletIgnores: "wait",
+  };
+  return new Supervisor({
+    folders,
+    only,
+    annotate,
+    log,
+    presence,
+    watcher: new Watcher(folders.manifests),
+    guardedPodFor(layout, record) {
+      const podLog = log.child({ target: layout.name });
+      const parts = podPartsOf(watching, layout.name, podLog);
+      const target = new GuardedTarget(layout, record, parts.targetOptions);
+      return new GuardedPod({ ...parts, settings, target, log: podLog });
+    },
+  });
+}
 
 /** Makes sure that this is the only guard. A resource folder that cannot be written does not stop it. */
 async function claim(folders: Folders): Promise<Presence> {

@@ -29,8 +29,8 @@ export const wait: Command = {
   },
 };
 
-/** Waits for all of them, and gives the exit code of the first that is not healthy. */
-export async function waitFor(args: Args, names: string[]): Promise<number> {
+/** Waits for all of them, and gives the exit code of the first that is not healthy. `more` is added to the JSON. */
+export async function waitFor(args: Args, names: string[], more: object = {}): Promise<number> {
   const folders = flags.foldersOf(args);
   const json = args.get(flags.output) === "json";
   const verdicts = await Promise.all(
@@ -46,7 +46,7 @@ export async function waitFor(args: Args, names: string[]): Promise<number> {
   );
   const decisive = verdicts.find(({ outcome }) => outcome !== "healthy") ?? verdicts[0];
   if (!json) showProgress("");
-  if (json && decisive) printJson(decisive.view);
+  if (json && decisive) printJson({ ...decisive.view, ...more });
   else for (const verdict of verdicts) print(`${verdict.view.name}: ${closingLine(verdict)}`);
   return EXIT[decisive?.outcome ?? "unjudged"];
 }

@@ -1,0 +1,93 @@
+import { basename } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Logger, pino } from "pino";
+import { untilGuardHasLooked } from "../admin/awaited.ts";
+import type { Destination } from "../admin/destination.ts";
+import { openTarget } from "../admin/targets.ts";
+import { isOccupied } from "../fs/lock.ts";
+import { Presence } from "../fs/presence.ts";
+import { writeRecord } from "../fs/record-file.ts";
+import { whyPaused } from "../guard/pause.ts";
+import { guardedTargets } from "../guard/records.ts";
+import type { Disk } from "../policy/facts.ts";
+import { liveTrial } from "../policy/journal.ts";
+import { Reports } from "../report/reports.ts";
+import { WARN_ONCE } from "./choose-target.ts";
+import type { Args } from "./command.ts";
+import { supervisorOf } from "./guard.ts";
+import { showProgress, warn } from "./terminal.ts";
+
+const POLL_MS = 100;
+const WARN_LEVEL = 40;
+/** A pod with no probe takes this long to show that it works. One that is slower is not waited for. */
+const ADOPTION_MS = 15_000;
+
+/** Sees to it that one manifest is guarded: by the guard that runs, or else by this process until it ends. */
+export class TemporaryGuard {
+  isRunning = false;
+
+  constructor(
+    private readonly args: Args,
+    private readonly destination: Destination,
+  ) {}
+
+  /** Waits until the live manifest could be fallen back to, or is seen not to work. Gives its target's name. */
+  async adoptLiveManifest(): Promise<string> {
+    const { folders } = this.destination.layout;
+    await untilGuardHasLooked(folders);
+    const known = this.#target();
+    if (!known || !(await isOccupied(known.layout.own))) await this.#start();
+    const deadline = performance.now() + ADOPTION_MS;
+    for (;;) {
+      const name = this.#target()?.layout.name;
+      const isLate = performance.now() > deadline;
+      if (name && (isLate || whyPaused(folders) || isAdopted(openTarget(folders, name, WARN_ONCE).read()))) return name;
+      if (isLate) throw new Error(`${this.destination.live.path} cannot be guarded, so nothing would judge a change`);
+      await sleep(POLL_MS);
+    }
+  }
+
+  /** Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one. */
+  stop(): void {
+    if (this.isRunning) setImmediate(() => process.exit());
+  }
+
+  #target(): ReturnType<typeof guardedTargets>[number] | undefined {
+    const { layout, live } = this.destination;
+    return guardedTargets(layout.folders).find(({ record }) => record.file === basename(live.path));
+  }
+
+  async #start(): Promise<void> {
+    const { layout, live } = this.destination;
+    const known = this.#target();
+    // What was saved while nothing was watching is not this command's to undo.
+    if (known && live.kind === "valid") writeRecord(known.layout.guardRecord, { ...known.record, stoodAside: true });
+    const log = troubleLog();
+    this.isRunning = true;
+    void supervisorOf(this.args, {
+      only: [basename(live.path)],
+      annotate: known?.record.annotate ?? true,
+      log,
+      // Not guard's own lock, which would keep a real guard from starting meanwhile.
+      presence: new Presence(layout.own),
+      reports: new Reports([], log),
+    }).run();
+  }
+}
+
+function isAdopted(disk: Disk): boolean {
+  const trial = liveTrial(disk);
+  if (trial?.state.phase !== "Trial") return trial !== undefined;
+  return trial.arrival !== "found" || trial.progress === "Ready" || trial.state.finding?.reason !== undefined;
+}
+
+/** Phases are shown as progress. Of the rest, a person needs to hear only of errors, and of trouble with this pod. */
+function troubleLog(): Logger {
+  const write = (line: string): void => {
+    const { msg, level, target, phase } = JSON.parse(line);
+    if (phase || (!target && level === WARN_LEVEL)) return;
+    showProgress("");
+    warn(msg);
+  };
+  return pino({ level: "warn" }, { write });
+}

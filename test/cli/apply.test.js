@@ -1,0 +1,130 @@
+import * as fs from "node:fs";
+import { describe } from "vitest";
+import { stringify } from "yaml";
+import { until } from "../../demo/until.ts";
+import { test } from "../support/fixture.js";
+import { kubeadmPod } from "../support/kubeadm.js";
+import { MockRuntime } from "../support/mock-runtime.js";
+import { COMMAND, PREFIX } from "../support/sandbox.js";
+
+const FILE = "manifests/any-name.yaml";
+const web = (box, ...flags) => `# ours\r\n${box.pod({ flags })}\n\n`;
+
+function apply(box, manifest, ...flags) {
+  const running = box.spawn([COMMAND, "apply", "-", ...box.place, ...box.watching, ...flags]);
+  running.child.stdin.end(manifest);
+  return running;
+}
+
+async function serving(box) {
+  box.write(FILE, web(box), 0o640);
+  box.startKubelet();
+  await until("the pod", async () => (await fetch(`http://127.0.0.1:${box.port}/readyz`)).ok);
+}
+
+describe.concurrent("apply", () => {
+  test.for(["a guard", "no guard"])(
+    "with %s keeps a good change and undoes a bad one",
+    async (mode, { box, expect }) => {
+      await serving(box);
+      if (mode === "a guard") await box.guard().reached("Healthy");
+      const bad = await apply(box, web(box, "--wrong")).ended;
+      expect(bad).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --wrong") });
+      expect(box.read(FILE)).not.toContain("- --wrong");
+
+      const good = web(box, "--note=good");
+      const { code, stdout } = await apply(box, good, "--output=json").ended;
+      expect([code, box.read(FILE), fs.statSync(box.path(FILE)).mode]).toEqual([0, good, 0o100640]);
+      expect(JSON.parse(stdout)).toMatchObject({ phase: "Healthy", changed: true, check: { result: "NotRehearsed" } });
+      expect(box.list("manifests")).toEqual(["any-name.yaml"]);
+
+      const { ino } = fs.statSync(box.path(FILE));
+      expect(await apply(box, good).ended).toMatchObject({ code: 0, stdout: expect.stringContaining("is unchanged") });
+      expect(fs.statSync(box.path(FILE)).ino).toBe(ino);
+    },
+  );
+
+  test.for([
+    ["one that the kubelet would refuse", (box) => box.pod({ imagePullPolicy: "never" }), []],
+    ["one that does not parse, even unchecked", () => "spec: [", ["--check=false"]],
+  ])("refuses %s, and writes nothing", async ([, manifest, flags], { box, expect }) => {
+    box.write(FILE, web(box));
+    const before = box.snapshot();
+    const { code, stdout } = await apply(box, manifest(box), "--output=json", ...flags).ended;
+    expect([code, box.snapshot()]).toEqual([7, before]);
+    expect(JSON.parse(stdout)).toMatchObject({ changed: false, check: { reason: "InvalidManifest" } });
+  });
+
+  test("starts a new pod in a file of its name", async ({ box, expect }) => {
+    box.startKubelet();
+    expect(await apply(box, web(box)).ended).toMatchObject({ code: 0, stderr: "" });
+    expect(box.read("manifests/web.yaml")).toBe(web(box));
+  });
+
+  test.for([
+    ["crashes", (box) => web(box, "--wrong")],
+    ["does not parse", () => "spec: ["],
+  ])("fixes a hand edit that %s", async ([, broken], { box, expect }) => {
+    await serving(box);
+    expect((await apply(box, web(box), "--check=false").ended).code).toBe(0);
+    box.write(FILE, broken(box));
+    const fixed = web(box, "--note=fixed");
+    expect(await apply(box, fixed, "--check=false").ended).toMatchObject({ code: 0 });
+    expect([box.read(FILE), box.list("manifests")]).toEqual([fixed, ["any-name.yaml"]]);
+  });
+
+  test("does not overwrite a file that changed during the check", async ({ box, expect }) => {
+    box.write(FILE, web(box));
+    const applying = apply(box, web(box, "--note=ours"));
+    await until("a copy", () => box.list("manifests").length > 1);
+    box.write(FILE, web(box, "--note=theirs"));
+    box.startKubelet();
+    expect(await applying.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("has changed meanwhile") });
+    expect(box.read(FILE)).toBe(web(box, "--note=theirs"));
+  });
+
+  test("wants a yes for a change that cannot be undone", async ({ box, expect }) => {
+    const etcd = (...words) => stringify(kubeadmPod("etcd", words));
+    box.write(FILE, etcd());
+    const moved = etcd("--data-dir=/var/lib/etcd/restored");
+    const { code, stderr } = await apply(box, moved, "--check=false").ended;
+    expect([code, box.read(FILE)]).toEqual([1, etcd()]);
+    expect(stderr).toMatch(/cannot be undone.*another data directory.*\n.*--yes/);
+    await apply(box, moved, "--check=false", "--yes").logged("wrote");
+    expect(box.read(FILE)).toBe(moved);
+  });
+
+  test("leaves an installed revision to install, and a shadowed file to a person", async ({ box, expect }) => {
+    await box.install(box.pod({ revision: "REVISION" }));
+    expect((await apply(box, web(box)).ended).stderr).toContain("web-pod.yaml is an installed revision");
+    box.write(FILE, web(box));
+    expect((await apply(box, web(box)).ended).stderr).toContain("define the same pod");
+  });
+
+  test("sees a change through after its terminal has hung up", async ({ box, expect }) => {
+    await serving(box);
+    const applying = apply(box, web(box, "--wrong"), "--check=false");
+    await applying.logged("wrote");
+    expect(await applying.stop("SIGHUP")).toMatchObject({ code: 3 });
+  });
+
+  test.for(["the previous pod has gone", "it is interrupted"])(
+    "writes the exact bytes when %s",
+    async (when, { box, expect }) => {
+      const runtime = await MockRuntime.start(box);
+      const sandbox = runtime.addSandbox({ name: "web", namespace: "demo" });
+      await serving(box);
+      const next = web(box, "--note=next");
+      const applying = apply(box, next, "--check=false", runtime.flag);
+      await applying.logged("wrote");
+      expect(box.read(FILE)).toContain(`${PREFIX}nudge`);
+      if (when === "it is interrupted") {
+        const stderr = expect.stringContaining("nothing will undo this change");
+        expect(await applying.stop("SIGINT")).toMatchObject({ code: 130, stderr });
+      } else {
+        sandbox.state = "SANDBOX_NOTREADY";
+      }
+      await until("the exact bytes", () => box.read(FILE) === next);
+    },
+  );
+});
