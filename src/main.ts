@@ -1,6 +1,7 @@
 import yargs, { type Argv } from "yargs";
 import manifest from "../package.json" with { type: "json" };
 import { Args, type Command, UsageError } from "./commands/command.ts";
+import { readGuardFlags } from "./commands/guard-file.ts";
 import { warn } from "./commands/terminal.ts";
 import { messageOf } from "./text.ts";
 
@@ -29,6 +30,11 @@ function commandsFor(words: string[]): Promise<Command[]> {
   const asksAboutAll = words.some((word) => /^(help|--help|-h|--get-yargs-completions)$/.test(word));
   const wanted = Object.entries(COMMANDS).filter(([name]) => asksAboutAll || name === "$0" || words.includes(name));
   return Promise.all(wanted.map(([, load]) => load()));
+}
+
+function usageOf({ name, operand }: Command): string {
+  if (!operand) return name;
+  return operand.optional ? `${name} [${operand.name}]` : `${name} <${operand.name}>`;
 }
 
 function describe(parser: Argv, { operand, flags, example }: Command): Argv {
@@ -84,10 +90,10 @@ async function main(words: string[]): Promise<number> {
   (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ "hide-types": true });
   for (const command of await commandsFor(words)) {
     const choose = (given: Record<string, unknown>): void => {
-      chosen = { command, args: new Args(given) };
+      const isWatcher = command.name === "guard" || command.name === "$0";
+      chosen = { command, args: new Args(given, isWatcher ? {} : readGuardFlags()) };
     };
-    const usage = command.operand ? `${command.name} <${command.operand.name}>` : command.name;
-    parser.command(usage, command.summary, (own) => describe(own, command), choose);
+    parser.command(usageOf(command), command.summary, (own) => describe(own, command), choose);
   }
   await parser.parseAsync();
   if (!chosen) return 0;

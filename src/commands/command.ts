@@ -18,7 +18,7 @@ export function flag<T>(name: string, help: string, parse: (text: string) => T, 
 export interface Command {
   name: string;
   /** What follows the name with no dashes, such as a file. */
-  operand?: Flag<unknown>;
+  operand?: Flag<unknown> & { optional?: boolean };
   summary: string;
   example: string;
   flags: Flag<unknown>[];
@@ -28,16 +28,25 @@ export interface Command {
 
 /** The command line as it was typed. A value becomes a checked one only through its flag. */
 export class Args {
-  constructor(private readonly given: Record<string, unknown>) {}
+  constructor(
+    private readonly given: Record<string, unknown>,
+    private readonly inherited: Record<string, string[]> = {},
+  ) {}
 
   /** Each time that the flag was given. */
   typed({ name }: Flag<unknown>): string[] {
     return [this.given[name] ?? []].flat().map(String);
   }
 
+  /** What was typed, or else what guard was given. */
+  values(wanted: Flag<unknown>): string[] {
+    const typed = this.typed(wanted);
+    return typed.length > 0 ? typed : (this.inherited[wanted.name] ?? []);
+  }
+
   /** The last one wins, as in Go. */
   get<T>(wanted: Flag<T>): T | undefined {
-    const text = this.typed(wanted).at(-1) ?? wanted.fallback;
+    const text = this.values(wanted).at(-1) ?? wanted.fallback;
     try {
       return text === undefined ? undefined : wanted.parse(text);
     } catch (error) {

@@ -59,7 +59,7 @@ const earlyFallback = flag(
   parse.onOrOff,
   "true",
 );
-const onFailure = flag(
+export const onFailure = flag(
   "on-failure",
   "fallback, or report for a verdict and no swap",
   parse.oneOf("fallback", "report"),

@@ -1,21 +1,19 @@
 import { existsSync, utimesSync } from "node:fs";
 import type { Logger } from "pino";
-import template from "../../manifests/guard-pod.yaml";
 import { ensureFolder } from "../fs/atomic.ts";
 import { type Folders, guardLayout } from "../fs/layout.ts";
 import { Presence } from "../fs/presence.ts";
 import { Watcher } from "../fs/watcher.ts";
 import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
-import { kubeadmScratchFolder } from "../guard/pause.ts";
 import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
-import { renderOwnPod } from "../install/own-pod.ts";
 import type { Settings } from "../policy/facts.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
+import { recordGuardFlags } from "./guard-file.ts";
+import { printGuardPod } from "./guard-pod.ts";
 import { createLog } from "./log.ts";
-import { extraPaths, passedOn, standardVolumes } from "./pass-on.ts";
 import { onOrOff, text } from "./values.ts";
 import { exitOnSignals, podPartsOf, watchingOf } from "./watching.ts";
 
@@ -40,12 +38,13 @@ export const guard: Command = {
     const hasUrl = args.get(flags.probeUrl) !== undefined;
     if (hasUrl && only.length !== 1) throw new UsageError("--probe-url is for one pod: name it with --only");
     const reportSettings = flags.reportSettingsOf(args);
-    if (args.get(printFlag)) return printManifest(args);
+    if (args.get(printFlag)) return printGuardPod(args, OWN_FLAGS);
 
     const folders = flags.existingFolders(args);
     const presence = await claim(folders);
     const log = createLog(args);
     exitOnSignals(log);
+    recordGuardFlags(args, log);
     const reports = await Reports.load(reportSettings, true, log);
     return supervisorOf(args, { only, annotate: args.need(annotateFlag), log, presence, reports }).run();
   },
@@ -91,20 +90,4 @@ async function claim(folders: Folders): Promise<Presence> {
   }
   if ((await presence.show(2)) || !existsSync(own)) return presence;
   throw new Error(`another guard is running on ${folders.resources}: one is enough`);
-}
-
-function printManifest(args: Args): number {
-  // The pod asks the kubelet for its node's name, so that one manifest serves every node.
-  const node = args.get(flags.nodeName) === undefined ? ["--node-name=$(NODE_NAME)"] : [];
-  process.stdout.write(
-    renderOwnPod({
-      template,
-      image: args.need(flags.image),
-      fixedArgs: ["guard", ...node],
-      args: passedOn(args, OWN_FLAGS),
-      moved: { ...standardVolumes(args), kubeadm: kubeadmScratchFolder(flags.foldersOf(args)) },
-      extra: extraPaths(args),
-    }),
-  );
-  return 0;
 }

@@ -3,16 +3,23 @@ import { type HostPath, kubeconfigFolders } from "../install/own-pod.ts";
 import type { Args, Flag } from "./command.ts";
 import * as flags from "./flags.ts";
 
+export const FOLDER_FLAGS: Flag<unknown>[] = [flags.manifestsDir, flags.resourceDir, flags.lockFile, flags.podLogsDir];
 const PATH_FLAGS: Flag<unknown>[] = [
-  ...[flags.manifestsDir, flags.resourceDir, flags.lockFile, flags.podLogsDir, flags.kubeconfig],
+  ...[...FOLDER_FLAGS, flags.kubeconfig],
   ...[flags.onEvent, flags.notifyUrlFile, flags.metricsFile, flags.logFile],
 ];
 
-/** The flags that were given, for the command line of a pod, where a relative path would mean something else. */
+/** For another process, to which a relative path would mean something else. */
+export function absoluteValues(wanted: Flag<unknown>, texts: string[]): string[] {
+  return PATH_FLAGS.includes(wanted) ? texts.map((text) => String(wanted.parse(text) ?? "")) : texts;
+}
+
+/** The flags that were given, for the command line of a pod. Of guard's flags, only the folders are handed on. */
 export function passedOn(args: Args, passed: Flag<unknown>[]): string[] {
-  return passed.flatMap((each) =>
-    args.typed(each).map((text) => `--${each.name}=${PATH_FLAGS.includes(each) ? (each.parse(text) ?? "") : text}`),
-  );
+  return passed.flatMap((each) => {
+    const texts = FOLDER_FLAGS.includes(each) ? args.values(each) : args.typed(each);
+    return absoluteValues(each, texts).map((text) => `--${each.name}=${text}`);
+  });
 }
 
 /** The volumes that both pod templates have, by name. */

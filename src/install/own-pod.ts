@@ -19,21 +19,24 @@ export interface OwnPod {
   args: string[];
   /** The template's volumes, by name, that are elsewhere on this host. */
   moved: Record<string, string>;
+  /** The template's volumes, by name, that this pod does without. */
+  omitted?: string[];
   /** What the flags name beyond those. */
   extra: HostPath[];
 }
 
 /** Fills in a shipped template. Each folder is mounted at its host path, so that a symlink means the same inside. */
-export function renderOwnPod({ template, image, fixedArgs, args, moved, extra }: OwnPod): Buffer {
+export function renderOwnPod({ template, image, fixedArgs, args, moved, omitted = [], extra }: OwnPod): Buffer {
   const manifest = parseManifest(Buffer.from(template));
   if (manifest.kind === "invalid") throw new Error(`the pod template: ${manifest.problem}`);
   const { pod } = manifest;
   const [container] = pod.spec.containers;
-  const mounts = (container?.volumeMounts ?? []).map((mount) => ({
+  const isKept = ({ name }: { name: string }): boolean => !omitted.includes(name);
+  const mounts = (container?.volumeMounts ?? []).filter(isKept).map((mount) => ({
     ...mount,
     mountPath: moved[mount.name] ?? mount.mountPath,
   }));
-  const volumes: Volume[] = (pod.spec.volumes ?? []).map((volume) => ({
+  const volumes: Volume[] = (pod.spec.volumes ?? []).filter(isKept).map((volume) => ({
     ...volume,
     hostPath: { ...volume.hostPath, path: moved[volume.name] ?? volume.hostPath?.path },
   }));
