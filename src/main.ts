@@ -15,6 +15,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   apply: async () => (await import("./commands/apply.ts")).apply,
   edit: async () => (await import("./commands/edit.ts")).edit,
   status: async () => (await import("./commands/status.ts")).status,
+  history: async () => (await import("./commands/history.ts")).history,
   wait: async () => (await import("./commands/wait.ts")).wait,
   rollback: async () => (await import("./commands/rollback.ts")).rollback,
   prune: async () => (await import("./commands/prune.ts")).prune,

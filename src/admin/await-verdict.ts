@@ -62,7 +62,7 @@ function verdictOf(view: View): Verdict | undefined {
   return view.phase === "Failed" ? { outcome: "failed", view } : undefined;
 }
 
-function neglectOf({ owner, watcher, paused, phase, pending, message }: View): string | undefined {
+export function neglectOf({ owner, watcher, paused, phase, pending, message }: View): string | undefined {
   if (watcher === "paused") return `guard is ${paused}`;
   if (watcher === "starting") return "the monitor's pod is in the folder and does not run: is its image on the node?";
   if (watcher === "none") {

@@ -19,7 +19,11 @@ export function diffOf(before: Side, after: Side): string {
     if (asData && file.kind === "valid") return stringify(file.pod, { sortMapEntries: true, lineWidth: 0 });
     return decode(file.bytes).replaceAll("\r\n", "\n");
   };
-  const [old, next] = [textOf(before), textOf(after)];
+  return diffOfTexts({ ...before, text: textOf(before) }, { ...after, text: textOf(after) });
+}
+
+export function diffOfTexts(before: { label: string; text: string }, after: { label: string; text: string }): string {
+  const [old, next] = [before.text, after.text];
   if (old === next) return `${before.label} and ${after.label} are the same`;
   const options = { context: 3, timeout: TIME_LIMIT_MS, headerOptions: FILE_HEADERS_ONLY };
   const patch = createTwoFilesPatch(before.label, after.label, old, next, undefined, undefined, options);

@@ -12,6 +12,7 @@ import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { observersOf } from "./node-access.ts";
+import { watchFlag, watchStatus } from "./status-watch.ts";
 import { print, printDiff, printJson, printTable, warn } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
 
@@ -23,9 +24,18 @@ export const status: Command = {
   name: "status",
   summary: "Show how each static pod on this node stands, and why",
   example: "status --target-name=kube-apiserver --diff",
-  flags: [...flags.TARGET_FLAGS, flags.output, diffFlag, allNodes, flags.kubeconfig, ...flags.OBSERVER_FLAGS],
+  flags: [
+    ...flags.TARGET_FLAGS,
+    flags.output,
+    diffFlag,
+    watchFlag,
+    allNodes,
+    flags.kubeconfig,
+    ...flags.OBSERVER_FLAGS,
+  ],
   async run(args) {
     const json = args.get(flags.output) === "json";
+    if (args.get(watchFlag)) return watchStatus(args, [diffFlag, allNodes]);
     if (args.get(allNodes)) return showAllNodes(args, json);
     const folders = flags.existingFolders(args);
     await untilGuardHasLooked(folders);

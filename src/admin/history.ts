@@ -1,0 +1,82 @@
+import { stringify } from "yaml";
+import type { Layout } from "../fs/layout.ts";
+import { readManifest } from "../fs/manifests.ts";
+import { revisionNumbers } from "../fs/revisions.ts";
+import { type Status, timestamp } from "../policy/status.ts";
+import { contentsId, entryFor, readSnapshot } from "../tracked/snapshot.ts";
+import { changesBetween } from "./changes.ts";
+import { diffOfTexts } from "./diff.ts";
+import { SecretHider } from "./hide-secrets.ts";
+import type { View } from "./survey.ts";
+
+/** One verdict on one revision, as `history --output=json` gives it. Its fields are public. */
+export interface HistoryEntry extends Pick<Status, "revision" | "time" | "reason" | "message" | "fallbackTo"> {
+  phase: View["phase"];
+  lastKnownGood: boolean;
+  /** The revision that it was made from. */
+  comparedWith?: number;
+  changes: string[];
+}
+
+/** Newest first. A revision has an entry for each of its trials, and one if it has had none. */
+export function historyOf(layout: Layout, view: View): HistoryEntry[] {
+  const stored = revisionNumbers(layout);
+  const numbers = [...new Set([...stored, ...view.trials.map(({ revision }) => revision)])].toSorted((a, b) => b - a);
+  const trialsOf = (number: number): Status[] => view.trials.filter(({ revision }) => revision === number);
+  // After a fallback, the next edit starts from the manifest that was restored.
+  const stayed = (number: number): boolean => {
+    const trials = trialsOf(number);
+    return trials[0]?.fallbackTo === undefined || trials.some(({ phase }) => phase === "Healthy");
+  };
+  return numbers.flatMap((revision) => {
+    const comparedWith = stored.find((older) => older < revision && stayed(older));
+    const changes = changesOf(layout, comparedWith, revision);
+    const untried = {
+      phase: "Untried",
+      time: timestamp(readManifest(layout.revisionManifest(revision)).changedAt),
+    } as const;
+    const trials = trialsOf(revision);
+    const verdicts: Omit<HistoryEntry, "revision" | "lastKnownGood" | "changes">[] =
+      trials.length > 0 ? trials : [view.revision === revision ? view : untried];
+    return verdicts.map(({ phase, time, reason, message, fallbackTo }) => ({
+      ...{ revision, phase, time, reason, message, fallbackTo },
+      ...{ lastKnownGood: revision === view.lastKnownGood, comparedWith, changes },
+    }));
+  });
+}
+
+function changesOf(layout: Layout, base: number | undefined, revision: number): string[] {
+  const after = readManifest(layout.revisionManifest(revision));
+  if (after.kind !== "valid") return [after.kind === "missing" ? "(no longer stored)" : "(not a valid manifest)"];
+  const before = base === undefined ? undefined : readManifest(layout.revisionManifest(base));
+  if (base === undefined || before?.kind !== "valid") return ["(nothing older to compare with)"];
+  const changes = [...changesBetween(before.pod, after.pod), ...changedFiles(layout, base, revision)];
+  if (changes.length > 0) return changes;
+  return [before.bytes.equals(after.bytes) ? "(no change)" : "(comments or layout)"];
+}
+
+function changedFiles(layout: Layout, base: number, revision: number): string[] {
+  const before = readSnapshot(layout.revisionFolder(base));
+  return readSnapshot(layout.revisionFolder(revision)).entries.flatMap((entry) => {
+    const old = entryFor(before, entry.path);
+    return old && contentsId(old) !== contentsId(entry) ? entry.path : [];
+  });
+}
+
+/** Compares the pods and not the files' text, since only in a pod can a secret be told from what is around it. */
+export function diffWithoutSecrets(layout: Layout, { revision, comparedWith }: HistoryEntry): string {
+  const path = layout.revisionManifest(revision);
+  const after = readManifest(path);
+  if (after.kind === "missing") return `revision ${revision} is no longer stored`;
+  if (after.kind === "invalid") return `it is not a valid manifest, so its secrets cannot be hidden: read ${path}`;
+  const before = comparedWith === undefined ? undefined : readManifest(layout.revisionManifest(comparedWith));
+  const hider = new SecretHider();
+  const textOf = (pod: object): string =>
+    stringify(hider.hide(pod), { sortMapEntries: true, lineWidth: 0, aliasDuplicateObjects: false });
+  return diffOfTexts(
+    before?.kind === "valid"
+      ? { label: `revision ${comparedWith}`, text: textOf(before.pod) }
+      : { label: "nothing", text: "" },
+    { label: `revision ${revision}`, text: textOf(after.pod) },
+  );
+}
