@@ -16,6 +16,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   edit: async () => (await import("./commands/edit.ts")).edit,
   status: async () => (await import("./commands/status.ts")).status,
   history: async () => (await import("./commands/history.ts")).history,
+  doctor: async () => (await import("./commands/doctor.ts")).doctor,
   wait: async () => (await import("./commands/wait.ts")).wait,
   rollback: async () => (await import("./commands/rollback.ts")).rollback,
   prune: async () => (await import("./commands/prune.ts")).prune,

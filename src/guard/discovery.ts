@@ -8,7 +8,7 @@ import { isCopyFile } from "../rehearsal/copy-files.ts";
 import { messageOf } from "../text.ts";
 import type { GuardRecord } from "./records.ts";
 
-const GUARD_POD = "startup-monitor-guard";
+export const GUARD_POD = "startup-monitor-guard";
 /** `sed -i` and editors make short-lived files beside the one that they save. */
 const PASSING_FILE_MS = 200;
 export const MANIFEST_NAME = /\.(yaml|yml|json)$/;

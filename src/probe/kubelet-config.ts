@@ -17,6 +17,7 @@ const FLAG_FILES = [
 ];
 const FLAGS = {
   "container-runtime-endpoint": "containerRuntimeEndpoint",
+  "pod-manifest-path": "staticPodPath",
   "healthz-port": "healthzPort",
   "healthz-bind-address": "healthzBindAddress",
 };

@@ -118,8 +118,13 @@ export class Runtime {
   }
 
   async hasImage(image: string): Promise<boolean> {
-    const found = await this.connection.query<{ image: object | null }>(`${IMAGES}/ImageStatus`, { image: { image } });
-    return found.image !== null;
+    return (await this.image(image)) !== null;
+  }
+
+  /** The kubelet never collects a pinned image. */
+  async image(image: string): Promise<{ pinned: boolean } | null> {
+    type Found = { image: { pinned: boolean } | null };
+    return (await this.connection.query<Found>(`${IMAGES}/ImageStatus`, { image: { image } })).image;
   }
 
   /** Pulls with the runtime's own credentials, and without any that the kubelet has. */

@@ -53,7 +53,7 @@ message StopContainerRequest { string container_id = 1; int64 timeout = 2; }
 message ImageRequest { ImageSpec image = 1; }
 message ImageSpec { string image = 1; }
 message ImageStatusResponse { Image image = 1; }
-message Image { string id = 1; }
+message Image { string id = 1; bool pinned = 8; }
 `;
 
 /** containerd's own API, on the same socket. CRI does not show a pull that is under way. */

@@ -1,0 +1,56 @@
+import type { Pod } from "../manifest/pod.ts";
+import { PodLogs } from "../probe/pod-logs.ts";
+import { certificateFindings, certificatesOf } from "../tracked/certificates.ts";
+import { changeFinding, writtenSince } from "../tracked/changes.ts";
+import { readFileStatus } from "../tracked/file-status.ts";
+import type { Finding } from "../tracked/finding.ts";
+import { type Node, ok, problem, type Result, skipped } from "./check.ts";
+import type { StaticPod, StaticPods } from "./static-pods.ts";
+
+const RENEW = "Renew it before it expires, and restart the pods that use it.";
+const FIXES: Record<Finding["reason"], string> = {
+  FileChanged: "Run `startup-monitor check` on the pod's manifest. Then restart the pod, or put the file back.",
+  FileBreaksRestart: "Correct the file now, while the pod still runs.",
+  RestartNeeded: "Restart the pod.",
+  CertificateExpiring: RENEW,
+  CertificateExpired: "Renew it now, and restart the pods that use it.",
+  CertificateKeyMismatch: "Put a matching certificate and key in place before the pod restarts.",
+  FileNotReadable: "Let guard read the file, or give guard --ignore-file for it.",
+  FileNotRestorable: "Let guard write to its folder, or give guard --restore-files=false.",
+};
+
+export function checkFiles(node: Node, { pods }: StaticPods): Result[] {
+  const problems = pods.flatMap((each) =>
+    findingsFor(node, each).map(({ reason, message }) => ({
+      ...problem(`${each.layout.name}: ${message}`, FIXES[reason]),
+      target: each.layout.name,
+    })),
+  );
+  return problems.length > 0 ? problems : [ok("no file is known to have changed since its pod started")];
+}
+
+/** A running guard has compared contents, and rehearsed the change. Without one, the files' times must do. */
+function findingsFor(node: Node, { layout, pod, view }: StaticPod): Finding[] {
+  const known = view?.owner === "guard" && view.watcher === "running" ? readFileStatus(layout) : undefined;
+  if (known) return known.findings.filter(({ reason }) => !reason.startsWith("Certificate"));
+  const startedAt = pod && latestStart(node, pod);
+  return pod && startedAt ? writtenSince(node.newInventory().filesOf(pod), startedAt).map(changeFinding) : [];
+}
+
+function latestStart({ podLogsFolder, name }: Node, pod: Pod): number | undefined {
+  const instances = new PodLogs(podLogsFolder, name, () => {}).read(pod) ?? [];
+  const runs = instances.flatMap(({ containers }) => Object.values(containers).flat());
+  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
+}
+
+export function checkCertificates(node: Node, { pods }: StaticPods): Result[] {
+  const filesByPod = pods.map(({ pod }) => (pod ? node.newInventory().filesOf(pod) : []));
+  // Several pods use one authority.
+  const findings = new Map(
+    filesByPod.flatMap((files) => certificateFindings(files, Date.now())).map((each) => [each.message, each]),
+  );
+  if (findings.size > 0) return [...findings.values()].map(({ reason, message }) => problem(message, FIXES[reason]));
+  const ends = filesByPod.flatMap((files) => files.flatMap(certificatesOf)).map(({ expiresAt }) => expiresAt);
+  if (ends.length === 0) return [skipped("no certificate was found among the pods' files")];
+  return [ok(`no certificate expires before ${new Date(Math.min(...ends)).toISOString().slice(0, 10)}`)];
+}

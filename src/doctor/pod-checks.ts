@@ -1,0 +1,62 @@
+import { readRevision } from "../fs/revisions.ts";
+import { lastingContainers, type Pod } from "../manifest/pod.ts";
+import type { Probing } from "../policy/journal.ts";
+import { type Node, ok, problem, type Result } from "./check.ts";
+import type { StaticPod, StaticPods } from "./static-pods.ts";
+
+const PROBE_KINDS = ["httpGet", "tcpSocket", "grpc", "exec"] as const;
+
+export function checkPods(node: Node, { pods }: StaticPods): Result[] {
+  if (pods.length === 0) {
+    return [problem(`${node.folders.manifests} holds no static pod`, "Check guard's --manifests-dir.")];
+  }
+  return pods.map((each) => ({ ...checkPod(each), target: each.layout.name }));
+}
+
+function checkPod({ layout: { name }, pod, view, probing }: StaticPod): Result {
+  const seeStatus = `Run \`startup-monitor status --target-name=${name} --diff\`.`;
+  if (!view || (view.owner === "guard" && view.watcher === "none")) {
+    return problem(`${name} is not guarded`, "Start guard. If it is running, check that its --only includes this pod.");
+  }
+  if (!pod) return problem(`the manifest of ${name} is not valid: ${view.message ?? view.manifest}`, seeStatus);
+  if (view.phase === "Failed" || view.phase === "FallingBack") {
+    return problem(`${name} is not healthy: ${view.message ?? view.phase}`, seeStatus);
+  }
+  if (view.owner === "guard") return ok(`${name} is judged by ${evidenceFor(pod, probing)}`);
+  if (view.phase === "Trial" && view.watcher !== "running") {
+    return problem(`revision ${view.revision} of ${name} is on trial, and its monitor is not running`, seeStatus);
+  }
+  return ok(`${name} comes from an installer, whose monitor judges each revision`);
+}
+
+function evidenceFor(pod: Pod, { url, judgedBy }: Probing = {}): string {
+  if (url) return "--probe-url, and its restarts";
+  const probes = lastingContainers(pod).flatMap((each) => [each.startupProbe, each.livenessProbe, each.readinessProbe]);
+  const kinds = PROBE_KINDS.filter((kind) => probes.some((probe) => probe?.[kind]));
+  if (kinds.length === 0) return "its restarts alone, since it has no probe";
+  if (judgedBy === "restarts") return "its restarts alone, since guard cannot run its probes";
+  return `its ${kinds.join(" and ")} probes, and its restarts`;
+}
+
+export function checkFallbackTargets(_node: Node, { pods }: StaticPods): Result[] {
+  return pods.map(({ layout, view }) => {
+    const { name: target } = layout;
+    const good = view?.lastKnownGood;
+    if (readRevision(layout, good)) return { ...ok(`${target} can go back to revision ${good}`), target };
+    const message =
+      good === undefined
+        ? `${target} has no last-known-good revision to go back to`
+        : `revision ${good} of ${target}, its last-known-good, is missing or damaged`;
+    const fix =
+      view?.owner === "installer"
+        ? "Install a revision with --startup-monitor, and let it become healthy."
+        : "Guard stores one once the pod has been healthy for its min-ready time. Make no edit until then.";
+    return { ...problem(message, fix), target };
+  });
+}
+
+export function checkStrayFiles({ folders }: Node, { warnings }: StaticPods): Result[] {
+  if (warnings.length === 0) return [ok(`${folders.manifests} holds no backup or broken manifest`)];
+  const fix = `Correct it, or move it out of ${folders.manifests}: the kubelet reads every name without a leading dot.`;
+  return warnings.map((warning) => problem(warning, fix));
+}
