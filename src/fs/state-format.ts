@@ -34,6 +34,7 @@ const trial: z.ZodMiniType<Trial> = z.object({
   renewals: number,
   progress: z.enum(["None", "Unknown", "Served", "Ready"]),
   version: z.optional(text),
+  replacedVersion: z.optional(text),
   noFallback: z.optional(text),
   state: z.union([
     z.object({ phase: z.literal("Trial"), deadline, finding: z.optional(z.partial(cause, { reason: true })) }),

@@ -15,6 +15,8 @@ export interface Program {
   settings: Map<string, string>;
   /** What may hold more settings: scripts and sourced files by their path in the container, and unresolved text. */
   otherSources: string[];
+  /** Such as "1.34", where its image's tag tells. */
+  taggedVersion?: string;
 }
 
 /** Images that are named after a component, and only work beside it. */
@@ -102,7 +104,13 @@ function describe(name: Component, container: Container, starts: Invocation[], a
     ...parsed.flatMap(({ operands }) => operands.filter((word) => !isResolved(word))),
     ...(name === "etcd" && container.envFrom?.length ? [unresolved(container.envFrom)] : []),
   ];
-  return { name, container, settings, otherSources };
+  return { name, container, settings, otherSources, taggedVersion: versionInTag(name, container) };
+}
+
+/** A tag with another major version is a vendor's own, and says nothing. */
+function versionInTag(name: Component, { image }: Container): string | undefined {
+  const version = image?.match(/:v?(\d+\.\d+)[^/:@]*(@.*)?$/)?.[1];
+  return version?.startsWith(name === "etcd" ? "3." : "1.") ? version : undefined;
 }
 
 function isScript(word: string): boolean {

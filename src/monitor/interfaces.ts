@@ -24,6 +24,8 @@ export interface Question {
   /** The pod that the manifest has made, where that is known. */
   uid?: string;
   timeoutMs: number;
+  /** A fallback may yet depend on the program's version. */
+  wantsVersion?: boolean;
 }
 
 /** Gathers the evidence about one target. None of its methods rejects. */

@@ -91,10 +91,9 @@ function newerApiServer(target: Server, later: Server): string | undefined {
   return `the newer image, kube-apiserver 1.${after}, may have stored what 1.${before} cannot read: fix this revision`;
 }
 
-/** A tag with another major version is a vendor's own, and says nothing. */
-function minorVersion({ name, version, container }: Server): number | undefined {
-  const [major, minor] = (version ?? container.image?.match(/:v?(\d+\.\d+)[^/:@]*(@.*)?$/)?.[1] ?? "").split(".");
-  return major === (name === ETCD ? "3" : "1") ? Number(minor) : undefined;
+function minorVersion({ version, taggedVersion }: Server): number | undefined {
+  const minor = (version ?? taggedVersion)?.split(".")[1];
+  return minor === undefined ? undefined : Number(minor);
 }
 
 function otherConfigFile(target: Server, later: Server): string | undefined {

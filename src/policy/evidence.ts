@@ -36,7 +36,10 @@ export interface LastError {
   line: string;
 }
 
-export type Answer =
+/** `version` is what kube-apiserver gave at `/version`, where that was asked. */
+export type Answer = ProbeResult & { version?: string };
+
+type ProbeResult =
   /** `identified`: the API named the revision that answered. */
   | { kind: "healthy"; identified: boolean }
   | Unhealthy

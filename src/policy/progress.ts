@@ -1,29 +1,53 @@
 /** Which revisions may have written data, and so whether going back past them is safe. */
+import type { Pod } from "../manifest/pod.ts";
+import { programOf } from "../manifest/program.ts";
 import { dataRisk, neverReachedData, type Revised } from "./data-risk.ts";
 import { type Facts, type Revision, storedPod } from "./facts.ts";
 import type { Health } from "./health.ts";
 import { allTrials, unfinishedTrials } from "./journal.ts";
-import type { Trial } from "./states.ts";
+import type { Running } from "./running.ts";
+import type { Progress, Trial } from "./states.ts";
 
-/** Notes how far the revision on trial has got. That it has served is never taken back. */
-export function withProgress(trial: Trial, { live, running, answer }: Facts, health: Health): Trial {
-  if (live.kind !== "revision") return trial;
-  const containers = running.kind === "new" ? running.containers : [];
-  const version = containers.flatMap(({ runs }) => runs).findLast((run) => run.version)?.version ?? trial.version;
-  if (health.passingMs >= 0 && answer?.kind === "healthy") return { ...trial, version, progress: "Ready" };
-  if (trial.progress === "Ready" || trial.progress === "Served" || running.kind === "previous")
-    return { ...trial, version };
-  if (running.kind === "unknown" || running.uid === undefined) return { ...trial, progress: "Unknown" };
+/** Notes how far the revision on trial has got, and as which version. */
+export function withProgress(trial: Trial, facts: Facts, health: Health): Trial {
+  if (facts.live.kind !== "revision") return trial;
+  return { ...trial, ...versionsOf(trial, facts), progress: progressOf(trial, facts.live.pod, facts, health) };
+}
+
+/** That it has served is never taken back. */
+function progressOf({ progress }: Trial, pod: Pod, { running, answer }: Facts, health: Health): Progress {
+  if (health.passingMs >= 0 && answer?.kind === "healthy") return "Ready";
+  if (progress === "Ready" || progress === "Served" || running.kind === "previous") return progress;
+  if (running.kind === "unknown" || running.uid === undefined) return "Unknown";
+  const { containers } = running;
   const answered = containers.length > 0 && answer?.kind === "unhealthy" && answer.contact === "answered";
-  const harmless = neverReachedData(live.pod, Object.fromEntries(containers.map(({ name, runs }) => [name, runs])));
-  return { ...trial, version, progress: answered ? "Served" : harmless ? "None" : "Unknown" };
+  if (answered || containers.some(({ runs }) => runs.some((run) => run.reachedData))) return "Served";
+  const runs = Object.fromEntries(containers.map(({ name, runs }) => [name, runs]));
+  return neverReachedData(pod, runs) ? "None" : "Unknown";
+}
+
+/** Where it is not known which pod answers, the first answer is the replaced pod's, and the latest the new one's. */
+function versionsOf(trial: Trial, { running, answer, pods = [] }: Facts): Pick<Trial, "version" | "replacedVersion"> {
+  const loggedBy = (isNew: boolean): string | undefined =>
+    pods
+      .filter(({ uid }) => running.kind !== "unknown" && (running.kind === "new" && uid === running.uid) === isNew)
+      .flatMap(({ containers }) => Object.values(containers).flat())
+      .toSorted((a, b) => a.startedAt - b.startedAt)
+      .findLast((run) => run.version)?.version;
+  const servedUnless = (kind: Running["kind"]): string | undefined =>
+    running.kind === kind ? undefined : answer?.version;
+  return {
+    version: loggedBy(true) ?? servedUnless("previous") ?? trial.version,
+    replacedVersion: trial.replacedVersion ?? servedUnless("new") ?? loggedBy(false),
+  };
 }
 
 /** Why going back from this trial to `target` would endanger data, if it would. */
 export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): string | undefined {
   const { journal, live, running, answer, lastKnownGood } = facts;
+  const trials = [trial, ...allTrials(journal)];
   const versionOf = (revision: number): string | undefined =>
-    [trial, ...allTrials(journal)].find((each) => each.revision === revision && each.version)?.version;
+    trials.find((each) => each.revision === revision && each.version)?.version;
   const revised = (revision: number): Revised[] => {
     const isLive = live.kind !== "invalid" && revision === (live.kind === "fallback" ? live.to : live.revision);
     const pod = isLive ? live.pod : storedPod(facts, revision);
@@ -35,5 +59,7 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
     .map(({ revision }) => revision);
   const mayHaveWritten = [...writers, ...(live.kind === "fallback" ? [live.to] : [])].flatMap(revised);
   const ownAnswer = running.kind === "previous" ? undefined : answer;
-  return dataRisk({ pod: target.pod, version: versionOf(target.number) }, mayHaveWritten, ownAnswer);
+  const successor = trials.findLast(({ revision, replacedVersion }) => revision > target.number && replacedVersion);
+  const version = versionOf(target.number) ?? programOf(target.pod)?.taggedVersion ?? successor?.replacedVersion;
+  return dataRisk({ pod: target.pod, version }, mayHaveWritten, ownAnswer);
 }

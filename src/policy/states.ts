@@ -59,6 +59,8 @@ export interface Trial {
   progress: Progress;
   /** The version that its program announced. */
   version?: string;
+  /** That of the pod which it replaced, whose own trial may not be on record. */
+  replacedVersion?: string;
   /** Why a failure must not be undone, where that is known from the start. */
   noFallback?: string;
   state: State;

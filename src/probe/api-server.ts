@@ -73,7 +73,7 @@ async function checkHealth(
 }
 
 /** A kubeconfig may name a load balancer, behind which another node would answer for this one. */
-async function onThisNode(credentials: Credentials, pod: Pod, settings: ProbeSettings): Promise<Credentials[]> {
+export async function onThisNode(credentials: Credentials, pod: Pod, settings: ProbeSettings): Promise<Credentials[]> {
   const { server } = credentials;
   if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(server.hostname)) return [credentials];
   const probed = (await probedUrls(pod, settings)).filter(({ protocol }) => protocol === "https:");

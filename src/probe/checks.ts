@@ -15,7 +15,7 @@ const UNREACHABLE = /^(ECONN|ETIMEDOUT|EHOST|ENET|EADDRNOTAVAIL|ENOTFOUND|EAI_AG
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REQUESTS = 10;
 /** Made once, and without the system's authorities, which it would never consult. */
-const UNVERIFIED = { rejectUnauthorized: false, secureContext: createSecureContext({ ca: [] }) };
+export const UNVERIFIED = { rejectUnauthorized: false, secureContext: createSecureContext({ ca: [] }) };
 
 /** The kubelet reads 10 KiB of an answer. Of a failure more is read, to find the checks that failed. */
 export function maxBodyBytes(status: number): number {

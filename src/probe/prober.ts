@@ -1,12 +1,16 @@
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
-import { API_SERVER, lastingContainers, probesOf } from "../manifest/pod.ts";
-import type { Observer } from "../monitor/interfaces.ts";
+import { API_SERVER, lastingContainers, type Pod, probesOf } from "../manifest/pod.ts";
+import { programOf } from "../manifest/program.ts";
+import type { Observer, Question } from "../monitor/interfaces.ts";
+import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
-import { checkApiServer, LOCAL_API_SERVER } from "./api-server.ts";
-import { type ProbeSettings, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
+import { checkApiServer, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
+import { UNVERIFIED } from "./checks.ts";
+import { type ProbeSettings, probedUrls, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
 import { nodeAddress, probeAddresses } from "./node-address.ts";
 import { ExecProbes } from "./runtime/exec-probes.ts";
 import type { RuntimePods } from "./runtime/runtime-pods.ts";
+import { servedVersion } from "./served-version.ts";
 
 export interface ProberOptions {
   name: string;
@@ -23,6 +27,7 @@ export interface ProberOptions {
 export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Observer["probe"] {
   const execProbes = runtimePods && new ExecProbes(runtimePods);
   const usableCredentials = (): Credentials | undefined => {
+    if (name !== API_SERVER) return undefined;
     try {
       const usable = credentials?.();
       warn(undefined);
@@ -32,23 +37,46 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
       return undefined;
     }
   };
-  return async (pod, question) => {
-    const settings: ProbeSettings = {
-      timeoutMs: question.timeoutMs,
-      async addresses() {
-        const podIp = runtimePods?.podIp(question.uid);
-        return podIp ? [podIp] : probeAddresses(pod, await nodeAddress(node, nodeIp));
-      },
-      exec: execProbes && ((check, limitMs) => execProbes.run(check, question.uid, limitMs)),
-    };
+  const settingsFor = (pod: Pod, question: Question): ProbeSettings => ({
+    timeoutMs: question.timeoutMs,
+    async addresses() {
+      const podIp = runtimePods?.podIp(question.uid);
+      return podIp ? [podIp] : probeAddresses(pod, await nodeAddress(node, nodeIp));
+    },
+    exec: execProbes && ((check, limitMs) => execProbes.run(check, question.uid, limitMs)),
+  });
+
+  async function ask(pod: Pod, question: Question): Promise<Answer> {
+    const settings = settingsFor(pod, question);
     // A check that stands in for the pod's probes is as patient as they are.
     const timeoutMs = timeoutOf(lastingContainers(pod).flatMap(probesOf), question.timeoutMs);
     if (url) return probeUrl(url, timeoutMs);
-    const usable = name === API_SERVER ? usableCredentials() : undefined;
+    const usable = usableCredentials();
     if (usable) return checkApiServer(usable, node, pod, { ...question, ...settings, timeoutMs });
     const answer = await runManifestProbes(pod, settings);
     // An API server that was meant to be checked with credentials is known to be at the usual address.
     const standIn = answer.kind === "unprobeable" && name === API_SERVER && credentials;
     return standIn ? probeUrl(new URL("/readyz", LOCAL_API_SERVER), timeoutMs) : answer;
+  }
+
+  async function askVersion(pod: Pod, question: Question): Promise<string | undefined> {
+    const settings = settingsFor(pod, question);
+    const usable = url ? undefined : usableCredentials();
+    if (usable) return servedVersion(await onThisNode(usable, pod, settings));
+    const urls = url ? [url] : await probedUrls(pod, settings);
+    return servedVersion(urls.map((server) => ({ server, tls: UNVERIFIED })));
+  }
+
+  // One pod with one image has one version.
+  let known: { of: string; version: string } | undefined;
+  return async (pod, question) => {
+    const answer = await ask(pod, question);
+    const program = programOf(pod);
+    const serves = answer.kind === "healthy" || (answer.kind === "unhealthy" && answer.contact === "answered");
+    if (!question.wantsVersion || !serves || program?.name !== API_SERVER || program.taggedVersion) return answer;
+    const of = question.uid && `${question.uid} ${program.container.image}`;
+    const version = of && of === known?.of ? known.version : await askVersion(pod, question);
+    if (of && version) known = { of, version };
+    return { ...answer, version };
   };
 }
