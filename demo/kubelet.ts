@@ -59,7 +59,7 @@ interface Events {
 export class Kubelet extends EventEmitter<Events> {
   readonly #settings: Settings;
   readonly #workers = new Map<string, PodWorker>();
-  readonly #lastParsed = new Map<string, { pod: StaticPod; at: number }>();
+  readonly #lastParsed = new Map<string, { text: string; pod: StaticPod; at: number }>();
   readonly #timer = setInterval(() => this.#scan(), SCAN_MS);
 
   constructor(settings: Settings) {
@@ -81,15 +81,13 @@ export class Kubelet extends EventEmitter<Events> {
   }
 
   #read(file: string): StaticPod | undefined {
+    const last = this.#lastParsed.get(file);
     try {
-      const parsed: Pod = parse(fs.readFileSync(join(this.#settings.manifests, file), "utf8"), { version: "1.1" });
-      if (lastingContainers(parsed).some(({ name }) => !name)) throw new Error("a container has no name");
-      const hash = createHash("md5").update(file + JSON.stringify(parsed));
-      const pod = { ...parsed, uid: parsed.metadata.uid ?? hash.digest("hex") };
-      this.#lastParsed.set(file, { pod, at: performance.now() });
+      const text = fs.readFileSync(join(this.#settings.manifests, file), "utf8");
+      const pod = text === last?.text ? last.pod : podIn(file, text);
+      this.#lastParsed.set(file, { text, pod, at: performance.now() });
       return pod;
     } catch {
-      const last = this.#lastParsed.get(file);
       return last && performance.now() - last.at < RESCAN_MS ? last.pod : undefined;
     }
   }
@@ -142,4 +140,11 @@ export class Kubelet extends EventEmitter<Events> {
     })();
     return worker.removal;
   }
+}
+
+function podIn(file: string, text: string): StaticPod {
+  const parsed: Pod = parse(text, { version: "1.1" });
+  if (lastingContainers(parsed).some(({ name }) => !name)) throw new Error("a container has no name");
+  const hash = createHash("md5").update(file + JSON.stringify(parsed));
+  return { ...parsed, uid: parsed.metadata.uid ?? hash.digest("hex") };
 }

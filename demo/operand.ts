@@ -9,6 +9,7 @@ const FLAGS = [
   "host", // The address that it binds, 127.0.0.1 by default.
   "status", // Of every answer.
   "delay-ms", // Before every answer.
+  "version", // What it gives at /version, whatever its other answers are.
   "redirect", // Where every other path is redirected to.
   "needs-port", // It is unhealthy while nothing healthy is on that port.
   "config-file", // It exits unless this exists.
@@ -38,6 +39,7 @@ function isUp(port: string): Promise<boolean> {
 
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const [location, dependency] = [flag("redirect"), flag("needs-port")];
+  if (request.url === "/version") return void response.end(JSON.stringify({ gitVersion: flag("version") }));
   await sleep(Number(flag("delay-ms") ?? 0));
   if (location && request.url !== location) return void response.writeHead(302, { location }).end();
   response.statusCode = dependency && !(await isUp(dependency)) ? 500 : Number(flag("status") ?? 200);
