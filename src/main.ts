@@ -1,4 +1,4 @@
-import yargs, { type Argv } from "yargs";
+import yargs, { type Argv, type FallbackCompletionFunction } from "yargs";
 import manifest from "../package.json" with { type: "json" };
 import { Args, type Command, UsageError } from "./commands/command.ts";
 import { readGuardFlags } from "./commands/guard-file.ts";
@@ -49,14 +49,19 @@ function describe(parser: Argv, { operand, flags, example }: Command): Argv {
   return parser.epilogue(`Example:\n  startup-monitor ${example}`);
 }
 
-/** yargs knows two shells, and picks one by these variables alone. */
-function chooseCompletionShell([first, ...rest]: string[]): void {
-  const shell = rest.filter((word) => !/^(--help|-h)$/.test(word)).join(" ");
-  if (first !== "completion" || !shell) return;
-  if (shell !== "bash" && shell !== "zsh")
+function printCompletionScript(parser: Argv, words: string[]): number {
+  const shell = words.filter((word) => !/^(--help|-h)$/.test(word)).join(" ");
+  if (!["", "bash", "zsh"].includes(shell))
     throw new UsageError(`there is completion for bash and zsh, not for ${shell}`);
-  Object.assign(process.env, { SHELL: shell, ZSH_NAME: "" });
+  // yargs knows two shells, and picks one by these variables alone.
+  if (shell) Object.assign(process.env, { SHELL: shell, ZSH_NAME: "" });
+  parser.showCompletionScript();
+  return 0;
 }
+
+/** yargs would offer the monitor, which has no name, as `$0`. */
+const complete: FallbackCompletionFunction = (_word, _given, offer, done) =>
+  offer((_error, words = []) => done(words.filter((word) => !word.startsWith("$0"))));
 
 /** A reader that has had enough, as `head`, is no error. Any other loss is, once the command has done its work. */
 function reportLostOutput(): void {
@@ -73,7 +78,6 @@ function reportLostOutput(): void {
 }
 
 async function main(words: string[]): Promise<number> {
-  chooseCompletionShell(words);
   let chosen: { command: Command; args: Args } | undefined;
   const parser = yargs(words)
     .scriptName("startup-monitor")
@@ -81,13 +85,15 @@ async function main(words: string[]): Promise<number> {
     .parserConfiguration({ "camel-case-expansion": false, "dot-notation": false })
     .version(manifest.version)
     .alias("help", "h")
-    .completion("completion", "Print a completion script for bash or zsh")
+    .completion("completion", "Print a completion script for bash or zsh", complete)
     .exitProcess(false)
     .strict()
     .wrap(Math.min(120, process.stdout.columns || 120))
     .fail((message, error) => {
       throw error ?? new UsageError(`${message}; --help lists the commands and flags`);
     });
+  // yargs would print it too, and then refuse the word as an unknown argument.
+  if (words[0] === "completion") return printCompletionScript(parser, words.slice(1));
   // The type declarations lack this method.
   (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ "hide-types": true });
   for (const command of await commandsFor(words)) {

@@ -96,8 +96,8 @@ describe.concurrent("--pod-file", () => {
 test("completion is for the shell that is named, or is refused", async ({ box, expect }) => {
   const completion = (shell) =>
     box.spawn([COMMAND, "completion", shell], { env: { ...process.env, SHELL: "/bin/zsh" } }).ended;
-  expect((await completion("bash")).stdout).toContain("COMPREPLY");
-  expect((await completion("zsh")).stdout).toContain("compdef");
+  expect(await completion("bash")).toMatchObject({ code: 0, stderr: "", stdout: expect.stringContaining("COMPREPLY") });
+  expect(await completion("zsh")).toMatchObject({ code: 0, stderr: "", stdout: expect.stringContaining("compdef") });
   expect(await completion("fish")).toMatchObject({
     code: 2,
     stdout: "",
