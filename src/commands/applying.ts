@@ -62,6 +62,7 @@ export async function makeLive(args: Args, destination: Destination, { manifest,
   const { live } = destination;
   const next = withoutFallbackMarks(manifest);
   const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback(destination);
+  warnIfPinned(live, next);
   if (changed) await askIfIrreversible(args, destination, next);
   else if (!isJson(args)) print(`${live.path} is unchanged`);
 
@@ -112,6 +113,12 @@ function withoutFallbackMarks(manifest: Manifest): Manifest {
   warn("leaving out the annotations that mark a fallback");
   const unmarked = parseManifest(withoutFallbackAnnotations(manifest.bytes));
   return unmarked.kind === "valid" ? unmarked : manifest;
+}
+
+function warnIfPinned(live: ManifestFile, { pod, digest }: Manifest): void {
+  const isSamePod = live.kind === "valid" && pod.metadata.uid && live.pod.metadata.uid === pod.metadata.uid;
+  if (!isSamePod || live.digest === digest) return;
+  warn("metadata.uid is the live pod's, so the kubelet may restart it only for a new image: remove or change the UID");
 }
 
 async function askIfIrreversible(args: Args, { layout, live }: Destination, next: Manifest): Promise<void> {

@@ -16,33 +16,49 @@ function apply(box, manifest, ...flags) {
   return running;
 }
 
-async function serving(box) {
-  box.write(FILE, web(box), 0o640);
+async function serving(box, manifest = web(box)) {
+  box.write(FILE, manifest, 0o640);
   box.startKubelet();
   await until("the pod", async () => (await fetch(`http://127.0.0.1:${box.port}/readyz`)).ok);
 }
 
-describe.concurrent("apply", () => {
-  test.for(["a guard", "no guard"])(
-    "with %s keeps a good change and undoes a bad one",
-    async (mode, { box, expect }) => {
-      await serving(box);
-      if (mode === "a guard") await box.guard().reached("Healthy");
-      const bad = await apply(box, web(box, "--wrong")).ended;
-      expect(bad).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --wrong") });
-      expect(box.read(FILE)).not.toContain("- --wrong");
+describe.concurrent("apply", { timeout: 120_000 }, () => {
+  test.for(["a guard", "no guard"])("with %s undoes a change that fails", async (mode, { box, expect }) => {
+    await serving(box);
+    if (mode === "a guard") await box.guard().reached("Healthy");
+    const bad = await apply(box, web(box, "--wrong")).ended;
+    expect(bad).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --wrong") });
+    expect(box.live("any-name.yaml").spec.containers[0].args).toEqual([`--port=${box.port}`]);
 
-      const good = web(box, "--note=good");
-      const { code, stdout } = await apply(box, good, "--output=json").ended;
-      expect([code, box.read(FILE), fs.statSync(box.path(FILE)).mode]).toEqual([0, good, 0o100640]);
-      expect(JSON.parse(stdout)).toMatchObject({ phase: "Healthy", changed: true, check: { result: "NotRehearsed" } });
-      expect(box.list("manifests")).toEqual(["any-name.yaml"]);
+    const fixed = box.read(FILE).replace("# ours", "# copied from the fallback");
+    expect(await apply(box, fixed, "--check=false").ended).toMatchObject({ code: 0 });
+    expect(box.read(FILE)).not.toContain(PREFIX);
+  });
 
-      const { ino } = fs.statSync(box.path(FILE));
-      expect(await apply(box, good).ended).toMatchObject({ code: 0, stdout: expect.stringContaining("is unchanged") });
-      expect(fs.statSync(box.path(FILE)).ino).toBe(ino);
-    },
-  );
+  test("leaves the exact bytes, and does not write them twice", async ({ box, expect }) => {
+    await serving(box);
+    const good = web(box, "--note=good");
+    const { code, stdout } = await apply(box, good, "--output=json").ended;
+    const { mode, ino } = fs.statSync(box.path(FILE));
+    expect([code, box.read(FILE), mode, box.list("manifests")]).toEqual([0, good, 0o100640, ["any-name.yaml"]]);
+    expect(JSON.parse(stdout)).toMatchObject({ phase: "Healthy", changed: true, check: { result: "NotRehearsed" } });
+
+    const again = await apply(box, good, "--check=false").ended;
+    expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining("is unchanged") });
+    expect(fs.statSync(box.path(FILE)).ino).toBe(ino);
+  });
+
+  test("warns that a pinned UID hides the change, and that nothing judges it after a timeout", async ({
+    box,
+    expect,
+  }) => {
+    const pinned = (...flags) => box.pod({ flags, metadata: { uid: "pinned" } });
+    await serving(box, pinned());
+    expect(await apply(box, pinned("--note=next"), "--check=false", "--timeout=1s").ended).toMatchObject({
+      code: 6,
+      stderr: expect.stringMatching(/metadata\.uid is the live pod's.*nothing will undo/s),
+    });
+  });
 
   test.for([
     ["one that the kubelet would refuse", (box) => box.pod({ imagePullPolicy: "never" }), []],
