@@ -1,29 +1,51 @@
-// npm run bench -- [footprint] [recovery] [outage] [--runs=3] [--watch=60] [--timer=45] [--only=WORDS] [--json=FILE]
-import { cpus } from "node:os";
+/**
+ * npm run bench -- [SECTION[=RUNS]]... [--runs=3] [--only=ID,ID] [--watch=60]
+ *
+ * With no section, all are run. `plain`, `guard` and `apply` share a real node, and `recovery` has another. Their
+ * results go to results.json, from which the tables and the chart are made. `report` does only that.
+ */
 import { parseArgs } from "node:util";
+import buildImages from "../test/node/support/images.js";
+import { drawChart } from "./chart.ts";
 import { footprint } from "./footprint.ts";
 import { outage } from "./outage.ts";
 import { recovery } from "./recovery.ts";
-import type { Settings } from "./settings.ts";
+import { MACHINE, readResults } from "./results.ts";
+import { printTables } from "./tables.ts";
 
-const BENCHMARKS: Record<string, (settings: Settings) => Promise<void>> = { footprint, recovery, outage };
+const SECTIONS = ["footprint", "plain", "guard", "apply", "recovery", "report"];
+
 const option = (fallback: string): { type: "string"; default: string } => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
-  options: { runs: option("3"), watch: option("60"), timer: option("45"), only: option(""), json: option("") },
+  options: { runs: option("3"), watch: option("60"), only: option("") },
   allowPositionals: true,
 });
-const settings: Settings = {
-  runs: Number(values.runs),
-  watch: Number(values.watch),
-  timer: Number(values.timer),
-  only: values.only,
-  json: values.json,
-};
+const { only } = values;
+const runs = Object.fromEntries((positionals.length > 0 ? positionals : SECTIONS).map(sectionAndRuns));
 
-console.log(
-  `Median and range of ${values.runs} runs, on ${cpus().length} cores of ${cpus()[0]?.model}, Node.js ${process.version}`,
-);
-for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
-  if (!BENCHMARKS[name]) throw new Error(`there is no benchmark ${name}: choose from ${Object.keys(BENCHMARKS)}`);
-  await BENCHMARKS[name](settings);
+if (runs.footprint) {
+  console.log(`Median and range of ${runs.footprint} runs, on ${MACHINE}.`);
+  await footprint({ runs: runs.footprint, watch: Number(values.watch), only });
+}
+const usesKubeadm = runs.plain || runs.guard || runs.apply;
+if (usesKubeadm || runs.recovery) {
+  const removeImages = await buildImages();
+  try {
+    if (usesKubeadm) await outage(runs, only);
+    if (runs.recovery) await recovery(runs.recovery, only);
+  } finally {
+    removeImages();
+  }
+}
+if (usesKubeadm || runs.recovery || runs.report) {
+  printTables(readResults());
+  drawChart(readResults());
+}
+
+function sectionAndRuns(word: string): [string, number] {
+  const [section = "", count = values.runs] = word.split("=");
+  if (!SECTIONS.includes(section))
+    throw new Error(`there is no section ${section}: choose from ${SECTIONS.join(", ")}`);
+  if (!/^[1-9]\d*$/.test(count)) throw new Error(`${section} needs a number of runs, not ${count}`);
+  return [section, Number(count)];
 }

@@ -11,7 +11,6 @@ export interface Edit {
   cause?: RegExp;
   /** What the node must have beforehand, by path. */
   files?: Record<string, string>;
-  /** `run` makes each save differ from the last, since guard knows an edit that has failed before. */
   change(pod: EditedPod, run: number): void;
 }
 
@@ -112,7 +111,7 @@ export const EDITS: Edit[] = [
   },
 ];
 
-/** The manifest's text after the edit. */
+/** The manifest's text after the edit. `run` makes each save differ, since guard knows one that has failed before. */
 export function edited(manifest: string, edit: Edit, run: number): string {
   const pod: EditedPod = parse(manifest);
   pod.metadata.annotations["example.com/edit"] = `${edit.id}-${run}`;

@@ -1,133 +1,80 @@
-/** What each hand edit of kubeadm's kube-apiserver costs under guard's pod, with its defaults. */
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import buildImages, { IMAGE } from "../test/node/support/images.js";
+/** What each edit of kubeadm's kube-apiserver costs: with nothing watching, under guard's pod, and through `apply`. */
+import { IMAGE } from "../test/node/support/images.js";
 import { initWithKubeadm } from "../test/node/support/kubeadm.js";
 import { MANIFESTS, RealNode } from "../test/node/support/real-node.js";
-import { type Change, outageSeconds, watchApi } from "./api-changes.ts";
+import { applyEdit } from "./apply.ts";
 import { EDITS, type Edit, edited } from "./edits.ts";
-import type { Settings } from "./settings.ts";
-import { printHeader, printRow, spread } from "./spread.ts";
+import { OutageMeter, type Outcome } from "./outage-meter.ts";
+import { record, type Section } from "./results.ts";
+import { isChosen } from "./settings.ts";
 
 const NAME = "kube-apiserver";
 const LIVE = `${MANIFESTS}/${NAME}.yaml`;
-const MOMENTS = {
-  down: "API down",
-  stopped: "Old server stopped",
-  started: "Edit started",
-  verdict: "Fallback written",
-  restarted: "Fallback started",
-  ready: "API ready",
-};
-type Moment = keyof typeof MOMENTS;
 
-interface Result {
-  phase: string;
-  reason?: string;
-  message?: string;
-  outage: number;
-  /** In seconds after the save. */
-  timeline: Partial<Record<Moment, number>>;
-}
-
-async function measure(node: RealNode, changes: Change[], edit: Edit, run: number): Promise<Result> {
-  for (const [path, text] of Object.entries(edit.files ?? {})) node.write(path, text);
-  const text = edited(node.read(LIVE), edit, run);
-  changes.length = 0;
-  const savedAt = Date.now();
-  node.write(LIVE, text);
-
-  const starts = new Set<number>();
-  let verdict: number | undefined;
-  // The kubelet soon deletes the logs of a pod that has gone.
-  const sampler = setInterval(() => {
-    for (const at of startTimes(node)) if (at > savedAt) starts.add(at);
-    if (node.read(LIVE) !== text) verdict ??= Date.now();
-  }, 100);
+/** Runs of each section, all on one node. */
+export async function outage(runs: Partial<Record<Section, number>>, only: string): Promise<void> {
+  const node = await RealNode.start();
   try {
-    await node.command("wait", `--target-name=${NAME}`);
-    await node.until("the API", () => changes.at(-1)?.ready !== false);
+    await initWithKubeadm(node);
+    const meter = new OutageMeter(node, LIVE);
+    await node.until("the kubelet to reach the API", () => node.get("-n", "kube-system", "pod", `${NAME}-node1`));
+    let [good, saves] = [node.read(LIVE), 0];
+
+    async function measure(section: Section, edits: Edit[], change: (text: string) => Promise<Outcome>): Promise<void> {
+      for (let run = 0; run < (runs[section] ?? 0); run++) {
+        for (const edit of edits.filter((each) => isChosen(each, only))) {
+          for (const [path, contents] of Object.entries(edit.files ?? {})) node.write(path, contents);
+          const text = edited(good, edit, saves++);
+          const sample = await meter.measure(() => change(text));
+          if (!edit.cause) good = text;
+          record(section, edit, run, isExpected(edit, sample) ? sample : unexpected(sample));
+        }
+      }
+    }
+
+    // With nothing watching, only a good edit ever ends.
+    const goodEdits = EDITS.filter(({ cause }) => !cause);
+    await measure("plain", goodEdits, (text) => saveUnwatched(node, meter, text));
+    if (runs.guard || runs.apply) await startGuard(node);
+    await measure("guard", EDITS, (text) => saveUnderGuard(node, text));
+    await measure("apply", EDITS, (text) => applyEdit(node, text));
   } finally {
-    clearInterval(sampler);
+    await node.stop();
   }
-
-  const { phase, reason, message } = await node.status(NAME);
-  const isRight = edit.cause ? phase === "FellBack" && edit.cause.test(message) : phase === "Healthy";
-  if (!isRight) throw new Error(`${edit.title} ended as ${phase}: ${message}\n${node.podLog("guard").slice(-6000)}`);
-  const moments: Record<Moment, number | undefined> = {
-    down: changes[0]?.at,
-    stopped: loggedAt(node, "stopped the previous kube-apiserver").find((at) => at > savedAt),
-    started: [...starts].find((at) => at < (verdict ?? Number.POSITIVE_INFINITY)),
-    verdict,
-    restarted: verdict && [...starts].findLast((at) => at > Number(verdict)),
-    ready: changes.at(-1)?.at,
-  };
-  const timeline = Object.entries(moments).flatMap(([moment, at]) => (at ? [[moment, (at - savedAt) / 1000]] : []));
-  return { phase, reason, message, outage: outageSeconds(changes), timeline: Object.fromEntries(timeline) };
 }
 
-function startTimes(node: RealNode): number[] {
-  const root = node.path("/var/log/pods");
-  const folders = readdirSync(root).filter((name) => name.includes(`_${NAME}-`));
-  const logs = folders.flatMap((folder) => ["0.log", "1.log"].map((log) => join(root, folder, NAME, log)));
-  return logs.flatMap((log) => statSync(log, { throwIfNoEntry: false })?.birthtimeMs ?? []);
-}
-
-function loggedAt(node: RealNode, words: string): number[] {
-  const lines: string[] = node.podLog("guard").split("\n");
-  return lines.filter((line) => line.includes(words)).map((line) => Date.parse(line.slice(0, line.indexOf(" "))));
-}
-
-async function startGuardedNode(node: RealNode): Promise<void> {
-  await initWithKubeadm(node);
+async function startGuard(node: RealNode): Promise<void> {
   const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`);
   node.write(`${MANIFESTS}/startup-monitor-guard.yaml`, stdout);
   for (const name of ["etcd", NAME]) {
     await node.until(`${name} to be good`, async () => (await node.status(name)).lastKnownGood === 1);
   }
-  await node.until("the kubelet to reach the API", () => node.get("-n", "kube-system", "pod", `${NAME}-node1`));
 }
 
-function print(rows: { edit: Edit; results: Result[] }[]): void {
-  printHeader("Edit", "Verdict", "Outage (s)", "Target (s)");
-  for (const { edit, results } of rows) {
-    const verdicts = new Set(results.map(({ phase, reason }) => (edit.cause ? `${phase}, ${reason}` : phase)));
-    printRow(edit.title, [...verdicts].join("; "), spread(results.map((it) => it.outage)), `${edit.targetSeconds}`);
-  }
-  printHeader("Seconds after the save", ...Object.values(MOMENTS));
-  for (const { edit, results } of rows) {
-    const cell = (moment: string): string => spread(results.map(({ timeline }) => timeline[moment as Moment]));
-    printRow(edit.title, ...Object.keys(MOMENTS).map(cell));
-  }
+async function saveUnwatched(node: RealNode, meter: OutageMeter, text: string): Promise<Outcome> {
+  node.write(LIVE, text);
+  await meter.reaches("closed");
+  await meter.reaches("ready");
+  return { verdict: "Healthy" };
 }
 
-export async function outage({ runs, only, json }: Settings): Promise<void> {
-  const isChosen = ({ id, title }: Edit): boolean => only.split(",").includes(id) || title.includes(only);
-  const rows = EDITS.filter(isChosen).map((edit) => ({ edit, results: [] as Result[] }));
-  if (rows.length === 0) return;
-  const removeImages = await buildImages();
-  const node = await RealNode.start();
-  try {
-    await startGuardedNode(node);
-    const changes = watchApi(node);
-    for (let run = 0; run < runs; run++) {
-      for (const { edit, results } of rows) {
-        results.push(await measure(node, changes, edit, run));
-        console.error(edit.id, JSON.stringify(results.at(-1)));
-      }
-    }
-  } finally {
-    await node.stop();
-    removeImages();
-  }
-  print(rows);
-  if (!json) return;
-  const records = rows.map(({ edit: { id, title, targetSeconds }, results }) => ({
-    id,
-    title,
-    targetSeconds,
-    results,
-  }));
-  mkdirSync(dirname(json), { recursive: true });
-  writeFileSync(json, `${JSON.stringify(records, null, 2)}\n`);
+async function saveUnderGuard(node: RealNode, text: string): Promise<Outcome> {
+  node.write(LIVE, text);
+  return verdictOn(node, NAME);
+}
+
+export async function verdictOn(node: RealNode, name: string): Promise<Outcome> {
+  const { stdout } = await node.command("wait", `--target-name=${name}`, "--output=json");
+  const { phase, reason, message } = JSON.parse(String(stdout));
+  return { verdict: reason ? `${phase}, ${reason}` : phase, message };
+}
+
+function isExpected({ cause }: Edit, { verdict, message = "" }: Outcome): boolean {
+  return cause ? /^(FellBack|Refused)/.test(verdict) && cause.test(message) : verdict === "Healthy";
+}
+
+/** One wrong verdict fails the benchmark, but does not waste the node for the other rows. */
+function unexpected<T extends Outcome>(sample: T): T {
+  process.exitCode = 1;
+  return { ...sample, verdict: `UNEXPECTED: ${sample.verdict}` };
 }

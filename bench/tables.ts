@@ -1,0 +1,47 @@
+import { EDITS } from "./edits.ts";
+import { MOMENTS, type Moment, type Results, type Row, type Sample, type Section } from "./results.ts";
+import { median, printHeader, printRow, spread } from "./spread.ts";
+
+const HEADINGS: Record<Section, string> = {
+  plain: "Saved, with nothing watching",
+  guard: "Saved under guard",
+  apply: "Through `apply`",
+  recovery: "Installed as OpenShift does, under the monitor",
+};
+
+/** Prints the results as Markdown. */
+export function printTables(results: Results): void {
+  for (const section of Object.keys(HEADINGS) as Section[]) {
+    const rows = Object.entries(results[section] ?? {});
+    if (rows.length === 0) continue;
+    console.log(`\n### ${HEADINGS[section]}\n\nOn ${distinct(rows.map(([, { machine }]) => machine))}.`);
+    const hasTargets = section === "guard";
+    const outages = ["Outage (s)", ...(hasTargets ? ["Target (s)"] : [])];
+    printHeader("Change", "Runs", "Verdict", ...outages, "Outcome known after (s)");
+    for (const [id, { title, samples }] of rows) {
+      const target = hasTargets ? [String(EDITS.find((edit) => edit.id === id)?.targetSeconds)] : [];
+      const of = (field: "outage" | "waited"): string => spread(samples.map((sample) => sample[field]));
+      const verdicts = distinct(samples.map(({ verdict }) => verdict));
+      printRow(title, `${samples.length}`, verdicts, of("outage"), ...target, of("waited"));
+    }
+    printTimelines(rows.map(([, row]) => row).filter(({ samples }) => samples.some(({ outage }) => outage > 0)));
+  }
+}
+
+function printTimelines(rows: Row[]): void {
+  const timesOf = (samples: Sample[], moment: Moment): number[] =>
+    samples.flatMap(({ timeline }) => timeline[moment] ?? []);
+  const moments = (Object.keys(MOMENTS) as Moment[]).filter((moment) =>
+    rows.some(({ samples }) => timesOf(samples, moment).length > 0),
+  );
+  if (moments.length === 0) return;
+  printHeader("Median seconds after the change", ...moments.map((moment) => MOMENTS[moment]));
+  for (const { title, samples } of rows) {
+    const times = moments.map((moment) => timesOf(samples, moment));
+    printRow(title, ...times.map((each) => (each.length > 0 ? median(each).toFixed(1) : "-")));
+  }
+}
+
+function distinct(texts: string[]): string {
+  return [...new Set(texts)].join("; ");
+}
