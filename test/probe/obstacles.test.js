@@ -85,6 +85,7 @@ test.for([
     () => Promise.reject({ code: status.UNKNOWN, details: "lookup registry: no such host" }),
     "failed",
   ],
+  ["CRI-O's word for that", () => Promise.reject({ code: status.UNKNOWN, details: "RegistryUnavailable" }), "failed"],
 ])("on a runtime that shows no downloads: %s", async ([, pull, expected], { box }) => {
   const mock = await MockRuntime.start(box);
   mock.handlers.ListStatuses = () => Promise.reject({ code: status.UNIMPLEMENTED });
@@ -92,6 +93,19 @@ test.for([
   const pulls = pullsIn(await watch(box, mock, podOf(), { made: MADE }, 80));
   expect(pulls).toContain(expected);
   expect(pulls.has("failed")).toBe(expected === "failed");
+});
+
+test("a refusal that takes a few seconds each time is no progress", async ({ box }) => {
+  const mock = await MockRuntime.start(box);
+  const refusals = [];
+  mock.handlers.ListStatuses = () => Promise.reject({ code: status.UNIMPLEMENTED });
+  mock.handlers.PullImage = () => new Promise((_, reject) => refusals.push(reject));
+  const refuse = (second) => second % 4 === 0 && refusals.pop()?.({ code: status.UNKNOWN, details: "denied" });
+  const seen = await watch(box, mock, podOf(), { made: MADE }, 60, refuse);
+  expect(mock.requests("PullImage").length).toBeGreaterThan(2);
+  expect(pullsIn(seen.slice(seen.findIndex(({ message }) => message?.includes("denied"))))).toEqual(
+    new Set(["unknown"]),
+  );
 });
 
 test("a volume is an obstacle until the pod has been made", async ({ box }) => {

@@ -1,3 +1,5 @@
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
@@ -49,14 +51,15 @@ export class MockRuntime {
     ListStatuses: () => ({ statuses: this.downloads }),
   };
 
-  constructor(box) {
+  constructor(box, path = "runtime.sock") {
     this.#box = box;
-    this.socket = box.path("runtime.sock");
+    this.socket = box.path(path);
+    mkdirSync(dirname(this.socket), { recursive: true });
     this.flag = `--runtime-endpoint=unix://${this.socket}`;
   }
 
-  static start(box) {
-    return new MockRuntime(box).listen();
+  static start(box, path) {
+    return new MockRuntime(box, path).listen();
   }
 
   async listen() {
@@ -73,6 +76,17 @@ export class MockRuntime {
     const runtime = new Runtime(new Connection(() => this.socket, warn), "node1");
     this.#box.onEnd(() => runtime.close());
     return runtime;
+  }
+
+  /** Shows the containers that the stand-in kubelet runs. `exitOf` gives the fields of each exit. */
+  follow(kubelet, exitOf = (exitCode) => ({ exitCode })) {
+    const running = new Map();
+    kubelet.on("start", ({ uid, metadata }, restart, container) => {
+      const known = this.sandboxes.find((sandbox) => sandbox.metadata.uid === uid);
+      const sandbox = known ?? this.addSandbox({ name: metadata.name, namespace: metadata.namespace, uid });
+      running.set(container, this.addContainer(sandbox, { name: container.name, restart }));
+    });
+    kubelet.on("exit", (_, code, container) => this.exit(running.get(container), exitOf(code ?? 143)));
   }
 
   requests(method) {

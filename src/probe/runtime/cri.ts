@@ -100,15 +100,20 @@ export class Runtime {
     return { startedAt, status: { kind: "exited", code: exitCode, reason, message: quotable(message) || undefined } };
   }
 
-  async exec(containerId: string, cmd: string[], timeoutMs: number): Promise<ExecResult> {
+  /** Undefined for a command that did not end in time. */
+  async exec(containerId: string, cmd: string[], timeoutMs: number): Promise<ExecResult | undefined> {
     const timeout = Math.ceil(timeoutMs / 1000);
     type Result = { stdout: Buffer; stderr: Buffer; exitCode: number };
-    const { stdout, stderr, exitCode } = await this.connection.call<Result>({
-      method: `${RUNTIME}/ExecSync`,
-      request: { containerId, cmd, timeout },
-      timeoutMs: timeout * 1000 + MARGIN_MS,
-    });
-    return { code: exitCode, output: quotable(`${stdout} ${stderr}`) };
+    const result = await this.connection
+      .call<Result>({
+        method: `${RUNTIME}/ExecSync`,
+        request: { containerId, cmd, timeout },
+        timeoutMs: timeout * 1000 + MARGIN_MS,
+      })
+      .catch((error) => (grpcStatusOf(error) === GRPC_STATUS.deadlineExceeded ? undefined : Promise.reject(error)));
+    // containerd reports a timeout as an error, and CRI-O as this result.
+    if (!result || (result.exitCode === -1 && result.stderr.includes("timed out"))) return undefined;
+    return { code: result.exitCode, output: quotable(`${result.stdout} ${result.stderr}`) };
   }
 
   /** Kills the container, with no grace period. */

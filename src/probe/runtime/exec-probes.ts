@@ -1,7 +1,7 @@
 import { cause } from "../../manifest/cause.ts";
 import { expandReferences } from "../../manifest/command-line.ts";
 import type { Container, Probe } from "../../manifest/pod.ts";
-import { GRPC_STATUS, grpcMessageOf, grpcStatusOf } from "../../net/grpc-status.ts";
+import { grpcMessageOf } from "../../net/grpc-status.ts";
 import { type Failure, refusal } from "../checks.ts";
 import { RuntimeUnavailable } from "./connection.ts";
 import { quotable } from "./cri.ts";
@@ -64,13 +64,12 @@ export class ExecProbes {
   async #exec(containerId: string, { container, probe, reason }: ExecCheck, timeoutMs: number): Promise<ExecOutcome> {
     const what = `the exec probe of container ${container.name}`;
     try {
-      const { code, output } = await this.pods.runtime.exec(containerId, commandOf(container, probe), timeoutMs);
+      const result = await this.pods.runtime.exec(containerId, commandOf(container, probe), timeoutMs);
+      if (!result) return { kind: "unhealthy", cause: cause(reason, `${what} did not end in time`), contact: "hung" };
+      const { code, output } = result;
       return code === 0 ? undefined : refusal(reason, `${what} exited with code ${code}${output && `: ${output}`}`);
     } catch (error) {
       if (error instanceof RuntimeUnavailable) throw error;
-      if (grpcStatusOf(error) === GRPC_STATUS.deadlineExceeded) {
-        return { kind: "unhealthy", cause: cause(reason, `${what} did not end in time`), contact: "hung" };
-      }
       // The kubelet restarts nothing for a liveness probe that it cannot run, and the pod works on.
       if (probe === container.livenessProbe) return "notRun";
       return refusal(reason, `${what} could not be run: ${quotable(grpcMessageOf(error))}`);

@@ -7,8 +7,11 @@ import { quotable, type Runtime } from "./cri.ts";
 const FAILED_AFTER_MS = 30_000;
 const RETRY_AFTER_MS = 5000;
 const PULL_TIMEOUT_MS = 30 * 60_000;
-/** No credentials could have helped with these. */
-const UNREACHABLE = /no such host|connection refused|network is unreachable|no route to host|i\/o timeout|x509: /i;
+/** A registry refuses within this time, so a retry that lasts longer may be getting somewhere. */
+const REFUSAL_MS = 10_000;
+/** No credentials could have helped with these. The last is CRI-O's word for a refused connection. */
+const UNREACHABLE =
+  /no such host|connection refused|network is unreachable|no route to host|i\/o timeout|x509: |RegistryUnavailable/i;
 
 type Progress = Pick<Extract<Obstacle, { kind: "image" }>, "pull" | "message">;
 
@@ -18,7 +21,7 @@ type Progress = Pick<Extract<Obstacle, { kind: "image" }>, "pull" | "message">;
  * and either nothing at all is being downloaded or the registry is out of reach.
  */
 export class ImagePull {
-  #pulling = false;
+  #pullingSince?: number;
   #pulled = false;
   #nextAttemptAt = 0;
   #failure?: { since: number; latest: number; error: string };
@@ -35,13 +38,15 @@ export class ImagePull {
     if (this.#pulled) return undefined;
     await this.#noteDownloads();
     const progress = this.#progress();
-    if (!this.#pulling && performance.now() >= this.#nextAttemptAt) void this.#attempt();
+    if (this.#pullingSince === undefined && performance.now() >= this.#nextAttemptAt) void this.#attempt();
     return progress;
   }
 
   #progress(): Progress {
     const downloading = performance.now() - this.#downloadedAt < FAILED_AFTER_MS;
-    if (this.#pulling || downloading) return { pull: "progressing", message: "is being pulled" };
+    const pullingMs = performance.now() - (this.#pullingSince ?? Number.POSITIVE_INFINITY);
+    if (downloading || pullingMs >= (this.#failure ? REFUSAL_MS : 0))
+      return { pull: "progressing", message: "is being pulled" };
     if (!this.#failure) return { pull: "unknown", message: "has yet to be pulled" };
     const { since, latest, error } = this.#failure;
     const certain = latest - since >= FAILED_AFTER_MS && (this.#downloads !== undefined || UNREACHABLE.test(error));
@@ -60,7 +65,7 @@ export class ImagePull {
 
   async #attempt(): Promise<void> {
     const began = performance.now();
-    this.#pulling = true;
+    this.#pullingSince = began;
     try {
       await this.runtime.pull(this.image, PULL_TIMEOUT_MS);
       this.#pulled = true;
@@ -69,7 +74,7 @@ export class ImagePull {
       const failure = { since, latest: performance.now(), error: quotable(grpcMessageOf(error)) };
       this.#failure = error instanceof RuntimeUnavailable ? undefined : failure;
     }
-    this.#pulling = false;
+    this.#pullingSince = undefined;
     this.#nextAttemptAt = performance.now() + RETRY_AFTER_MS;
   }
 }

@@ -54,6 +54,12 @@ test.for([
   expect(await probe()).toMatchObject(expected);
 });
 
+test("a timeout in CRI-O's words is a timeout too", async ({ box }) => {
+  const { mock, probe } = await podWith(box, { readinessProbe: CHECK });
+  mock.handlers.ExecSync = () => ({ exitCode: -1, stderr: Buffer.from("command timed out") });
+  expect(await probe()).toMatchObject({ contact: "hung", cause: { message: expect.stringContaining("in time") } });
+});
+
 test.for([
   [0, "unprobeable"],
   [1, "unhealthy"],
