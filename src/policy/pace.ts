@@ -3,6 +3,8 @@ import { runningContainers } from "./health.ts";
 import { isAtRest, type State } from "./states.ts";
 
 export const PACE_MS = { resting: 3000, patient: 2000, usual: 1000, hurried: 250 };
+/** A program that cannot work at all has usually exited by then. */
+const QUICK_CRASH_MS = 5000;
 
 /** How soon the next turn could learn something that matters. */
 export function paceOf(state: State, facts: Facts): number {
@@ -10,10 +12,12 @@ export function paceOf(state: State, facts: Facts): number {
   if (isAtRest(state) && answer && answer.kind !== "unhealthy") return PACE_MS.resting;
   if (state.phase === "FallingBack") return PACE_MS.hurried;
   if (state.phase !== "Trial") return PACE_MS.usual;
-  // The start that follows a first crash comes within a second, and may settle the trial.
+  // The start that follows a first crash comes within a second, and its end may settle the trial.
   const hasCrashed = runningContainers(facts).some(
     ({ starts, runs }) =>
-      starts === 1 && (runs.at(-1)?.lastError?.kind === "usage" || runs.at(-1)?.status?.kind === "exited"),
+      starts <= 2 &&
+      runs.some(({ lastError, status }) => lastError?.kind === "usage" || status?.kind === "exited") &&
+      runs.some(({ startedAt }) => facts.now.wall - startedAt < QUICK_CRASH_MS),
   );
   // While the previous pod stops, each moment is part of an outage.
   if (hasCrashed || (running.kind === "previous" && answer?.kind === "unhealthy" && facts.kubelet === "up"))

@@ -5,7 +5,11 @@ const healthy = { answer: { kind: "healthy" } };
 const refused = { answer: { kind: "unhealthy", contact: "refused" } };
 const unready = { answer: { kind: "unhealthy", contact: "answered" } };
 const previous = { running: { kind: "previous" } };
-const started = (starts, run) => ({ running: { kind: "new", containers: [{ starts, runs: [run] }] } });
+const exited = { status: { kind: "exited" } };
+const started = (starts, ...runs) => ({
+  now: { wall: 1000 },
+  running: { kind: "new", containers: [{ starts, runs: runs.map((run) => ({ startedAt: 0, ...run })) }] },
+});
 
 test.for([
   ["resting", "a healthy pod", "Healthy", healthy],
@@ -17,8 +21,9 @@ test.for([
   ["hurried", "a previous pod that is stopping", "Trial", { ...refused, ...previous }],
   ["usual", "a kubelet that is down", "Trial", { ...refused, ...previous, kubelet: "down" }],
   ["hurried", "a first refused command line", "Trial", started(1, { lastError: { kind: "usage" } })],
-  ["hurried", "a first exit", "Trial", started(1, { status: { kind: "exited" } })],
-  ["usual", "a container in its back-off", "Trial", started(2, { status: { kind: "exited" } })],
+  ["hurried", "a first exit", "Trial", started(1, exited)],
+  ["hurried", "the start after it", "Trial", started(2, exited, {})],
+  ["usual", "a container in its back-off", "Trial", { ...started(2, exited), now: { wall: 6000 } }],
   ["usual", "an unready pod", "Trial", unready],
   ["patient", "an unready pod that no list shows", "Trial", { ...unready, pods: undefined }],
 ])("the pace is %s for %s", ([pace, , phase, facts]) => {
