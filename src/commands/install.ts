@@ -99,6 +99,9 @@ function requestOf(args: Args): InstallRequest {
     .filter((each) => !(args.get(checkFlag) && flags.OBSERVER_FLAGS.includes(each)))
     .find((each) => args.typed(each).length > 0);
   if (unused && args.get(monitorFlag) === undefined) warn(`--${unused.name} has no effect without --startup-monitor`);
+  if (args.get(flags.stopLingering) && (args.get(flags.runtimeEndpoint) ?? "none") === "none") {
+    warn("--stop-lingering has no effect without --runtime-endpoint, which gives the monitor's pod the socket");
+  }
   // The monitor would refuse the same flags, but on the node, where nobody is looking.
   flags.reportSettingsOf(args);
   const bytes = readInput(path, MAX_MANIFEST_BYTES);

@@ -18,7 +18,9 @@ export function diagnose(turn: Turn): Cause {
   if (fault) return fault;
   const waiting = unstarted(turn.facts, live.pod);
   if (running.kind === "new" && waiting) {
-    return cause(REASON.neverStarted, `no start of ${waiting}; check that the image is on the node or can be pulled`);
+    // CRI-O keeps no trace of a container that it could not start.
+    const advice = "check that the image is on the node or can be pulled, and has the program";
+    return cause(REASON.neverStarted, `no start of ${waiting}; ${advice}`);
   }
   const nothingRuns = pods !== undefined && answer?.kind === "unhealthy" && answer.contact === "refused";
   if (running.kind === "previous" || (running.kind === "unknown" && !running.uid && nothingRuns)) {
