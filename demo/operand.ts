@@ -1,5 +1,5 @@
 // A stand-in for a control-plane component. Its flags say how it behaves.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -12,7 +12,7 @@ const FLAGS = [
   "version", // What it gives at /version, whatever its other answers are.
   "redirect", // Where every other path is redirected to.
   "needs-port", // It is unhealthy while nothing healthy is on that port.
-  "config-file", // It exits unless this exists.
+  "config-file", // It exits unless this exists, if it says "broken", or with the text of FILE.fault.
   "print", // A line for its log, as it starts. May be repeated.
   "exit", // It exits with this code.
   "exit-after-ms", // How long it runs before that.
@@ -38,6 +38,7 @@ function isUp(port: string): Promise<boolean> {
 }
 
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  if (request.url === "/crash") process.exit(137);
   const [location, dependency] = [flag("redirect"), flag("needs-port")];
   if (request.url === "/version") return void response.end(JSON.stringify({ gitVersion: flag("version") }));
   await sleep(Number(flag("delay-ms") ?? 0));
@@ -50,6 +51,8 @@ const unknown = given.find(({ name }) => !(name in options));
 if (unknown) die(`Error: unknown flag: ${unknown.rawName}`);
 const config = flag("config-file");
 if (config && !existsSync(config)) die(`Error: open ${config}: no such file or directory`);
+if (config && readFileSync(config, "utf8").includes("broken")) die(`Error: cannot load ${config}`);
+if (config && existsSync(`${config}.fault`)) die(readFileSync(`${config}.fault`, "utf8"));
 for (const line of all("print")) console.error(line);
 
 if (flag("exit")) {

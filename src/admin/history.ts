@@ -3,9 +3,10 @@ import type { Layout } from "../fs/layout.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { revisionNumbers } from "../fs/revisions.ts";
 import { type Status, timestamp } from "../policy/status.ts";
-import { contentsId, entryFor, readSnapshot } from "../tracked/snapshot.ts";
+import { readSnapshot } from "../tracked/snapshot.ts";
 import { changesBetween } from "./changes.ts";
 import { diffOfTexts } from "./diff.ts";
+import { changedEntries } from "./file-diff.ts";
 import { SecretHider } from "./hide-secrets.ts";
 import type { View } from "./survey.ts";
 
@@ -56,11 +57,8 @@ function changesOf(layout: Layout, base: number | undefined, revision: number): 
 }
 
 function changedFiles(layout: Layout, base: number, revision: number): string[] {
-  const before = readSnapshot(layout.revisionFolder(base));
-  return readSnapshot(layout.revisionFolder(revision)).entries.flatMap((entry) => {
-    const old = entryFor(before, entry.path);
-    return old && contentsId(old) !== contentsId(entry) ? entry.path : [];
-  });
+  const [before, after] = [readSnapshot(layout.revisionFolder(base)), readSnapshot(layout.revisionFolder(revision))];
+  return changedEntries(before, after).map(([{ path }]) => path);
 }
 
 /** Compares the pods and not the files' text, since only in a pod can a secret be told from what is around it. */

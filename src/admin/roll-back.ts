@@ -28,7 +28,8 @@ export async function rollBack(
   if (live.kind === "foreign") throw new Error(`cannot roll back: ${live.why}`);
   const to = destination(target, disk, live, order.to);
   const facts = { ...(await observe(disk, live, observerFor(disk), "all")), rollback: { to, force: order.force } };
-  const { journal, steps, refusal } = decide(facts, ONE_TURN, NO_MEMORY);
+  const files = target instanceof GuardedTarget ? target.fileEvidence(facts) : undefined;
+  const { journal, steps, refusal } = decide({ ...facts, files }, ONE_TURN, NO_MEMORY);
   if (refusal) throw new Error(`${REASON.unsafe}: ${refusal}. --force goes back anyway`);
 
   target.save(journal);

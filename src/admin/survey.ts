@@ -15,6 +15,7 @@ import { allTrials, liveTrial, type Probing } from "../policy/journal.ts";
 import { isSwapped, type Phase, REASON } from "../policy/states.ts";
 import { type Status, statusOf, timestamp } from "../policy/status.ts";
 import { isRestarting } from "../policy/verdict.ts";
+import { type FileStatus, readFileStatus } from "../tracked/file-status.ts";
 import { freshFailure, freshFallback } from "./preview.ts";
 
 /** The link to last-known-good follows the record by a moment. */
@@ -38,6 +39,9 @@ export interface View extends Omit<Status, "phase" | "revision"> {
   manifest: string;
   shadowedBy?: string;
   keptLogs?: string;
+  /** The files that a guarded pod reads, and what to know about them. */
+  files?: FileStatus["files"];
+  findings?: FileStatus["findings"];
   /** Newest first. */
   trials: Status[];
 }
@@ -76,6 +80,7 @@ export async function survey(target: DiskTarget, node: string, disk = target.rea
     manifest: livePath,
     shadowedBy: disk.shadow,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
+    ...(guarded && readFileStatus(layout)),
     trials: allTrials(journal)
       .toSorted((a, b) => b.id - a.id)
       .map((each) => statusOf(each, { name: layout.name, node })),

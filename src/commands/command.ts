@@ -47,16 +47,25 @@ export class Args {
   /** The last one wins, as in Go. */
   get<T>(wanted: Flag<T>): T | undefined {
     const text = this.values(wanted).at(-1) ?? wanted.fallback;
-    try {
-      return text === undefined ? undefined : wanted.parse(text);
-    } catch (error) {
-      throw new UsageError(`--${wanted.name} ${messageOf(error)}`);
-    }
+    return text === undefined ? undefined : parsed(wanted, text);
+  }
+
+  /** For a flag that may be repeated. */
+  all<T>(wanted: Flag<T>): T[] {
+    return this.values(wanted).map((text) => parsed(wanted, text));
   }
 
   need<T>(wanted: Flag<T>): T {
     const value = this.get(wanted);
     if (value === undefined) throw new UsageError(`--${wanted.name} is required`);
     return value;
+  }
+}
+
+function parsed<T>({ name, parse }: Flag<T>, text: string): T {
+  try {
+    return parse(text);
+  } catch (error) {
+    throw new UsageError(`--${name} ${messageOf(error)}`);
   }
 }

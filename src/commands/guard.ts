@@ -8,19 +8,29 @@ import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
 import type { Settings } from "../policy/facts.ts";
+import { rehearse } from "../rehearsal/rehearse.ts";
 import { Reports } from "../report/reports.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
+import { FILE_FLAGS, fileSettingsOf } from "./file-flags.ts";
 import * as flags from "./flags.ts";
 import { recordGuardFlags } from "./guard-file.ts";
 import { printGuardPod } from "./guard-pod.ts";
 import { createLog } from "./log.ts";
+import { rehearsalNodeOf } from "./rehearsing.ts";
 import { onOrOff, text } from "./values.ts";
 import { exitOnSignals, podPartsOf, watchingOf } from "./watching.ts";
 
 const onlyFlag = flag("only", "Guard only these pods or files, separated by commas", text);
 const annotateFlag = flag("annotate", "Mark a restored manifest; false restores its exact bytes", onOrOff, "true");
 const printFlag = flag("print-manifest", "Print guard's own static pod, with these flags, and exit", onOrOff);
-const OWN_FLAGS: Flag<unknown>[] = [onlyFlag, annotateFlag, ...flags.PLACE_FLAGS, flags.timeout, ...flags.WATCH_FLAGS];
+const OWN_FLAGS: Flag<unknown>[] = [
+  onlyFlag,
+  annotateFlag,
+  ...FILE_FLAGS,
+  ...flags.PLACE_FLAGS,
+  flags.timeout,
+  ...flags.WATCH_FLAGS,
+];
 
 export const guard: Command = {
   name: "guard",
@@ -38,6 +48,7 @@ export const guard: Command = {
     const hasUrl = args.get(flags.probeUrl) !== undefined;
     if (hasUrl && only.length !== 1) throw new UsageError("--probe-url is for one pod: name it with --only");
     const reportSettings = flags.reportSettingsOf(args);
+    const settings = { annotate: args.need(annotateFlag), files: fileSettingsOf(args) };
     if (args.get(printFlag)) return printGuardPod(args, OWN_FLAGS);
 
     const folders = flags.existingFolders(args);
@@ -46,33 +57,39 @@ export const guard: Command = {
     exitOnSignals(log);
     recordGuardFlags(args, log);
     const reports = await Reports.load(reportSettings, true, log);
-    return supervisorOf(args, { only, annotate: args.need(annotateFlag), log, presence, reports }).run();
+    return supervisorOf(args, { only, settings, log, presence, reports }).run();
   },
 };
 
-type GuardOptions = Pick<SupervisorParts, "only" | "annotate" | "presence"> & { log: Logger; reports: Reports };
+type GuardOptions = Pick<SupervisorParts, "only" | "settings" | "presence"> & { log: Logger; reports: Reports };
 
 /** `apply` runs one too, where no guard does. */
-export function supervisorOf(args: Args, { only, annotate, log, presence, reports }: GuardOptions): Supervisor {
+export function supervisorOf(args: Args, { reports, ...options }: GuardOptions): Supervisor {
+  const { log } = options;
   const folders = flags.foldersOf(args);
   const watching = watchingOf(args, log, reports, { stopLingering: true });
   const settings: Settings = {
     ...flags.settingsOf(args, args.need(flags.timeout)),
-    nudge: annotate,
+    nudge: options.settings.annotate,
     whenKubeletIgnores: "wait",
   };
+  const node = rehearsalNodeOf(args, watching.access);
   return new Supervisor({
+    ...options,
     folders,
-    only,
-    annotate,
-    log,
-    presence,
     watcher: new Watcher(folders.manifests),
     guardedPodFor(layout, record) {
       const podLog = log.child({ target: layout.name });
       const parts = podPartsOf(watching, layout.name, podLog);
-      const target = new GuardedTarget(layout, record, parts.targetOptions);
-      return new GuardedPod({ ...parts, settings, target, log: podLog });
+      const target = new GuardedTarget(layout, record, { ...parts.targetOptions, host: node.host });
+      return new GuardedPod({
+        ...parts,
+        settings,
+        target,
+        log: podLog,
+        rehearse: (manifest) => rehearse(manifest, node),
+        announceFiles: (status, news) => reports.announceFiles(layout.name, status, news),
+      });
     },
   });
 }

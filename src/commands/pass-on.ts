@@ -1,11 +1,12 @@
 import { dirname } from "node:path";
 import { type HostPath, kubeconfigFolders } from "../install/own-pod.ts";
 import type { Args, Flag } from "./command.ts";
+import { ignoreFile, trackFile } from "./file-flags.ts";
 import * as flags from "./flags.ts";
 
 export const FOLDER_FLAGS: Flag<unknown>[] = [flags.manifestsDir, flags.resourceDir, flags.lockFile, flags.podLogsDir];
 const PATH_FLAGS: Flag<unknown>[] = [
-  ...[...FOLDER_FLAGS, flags.kubeconfig],
+  ...[...FOLDER_FLAGS, flags.kubeconfig, trackFile, ignoreFile],
   ...[flags.onEvent, flags.notifyUrlFile, flags.metricsFile, flags.logFile],
 ];
 

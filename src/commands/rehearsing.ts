@@ -8,7 +8,7 @@ import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
 import { plainText } from "../text.ts";
 import { type Args, flag } from "./command.ts";
 import * as flags from "./flags.ts";
-import { hostFilesOf, kubeletHealthOf, runtimeOf } from "./node-access.ts";
+import { nodeAccessOf } from "./node-access.ts";
 import { print, showProgress, warn } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
@@ -29,14 +29,12 @@ export type Report = Rehearsal & {
   seconds: number;
 };
 
-export function rehearsalNodeOf(args: Args): Node {
+export function rehearsalNodeOf(args: Args, access = nodeAccessOf(args, () => {})): Node {
   return {
+    ...access,
     name: flags.nodeOf(args),
     manifestsDir: flags.existingFolders(args).manifests,
     podLogsDir: args.need(flags.podLogsDir),
-    host: hostFilesOf(args),
-    kubelet: kubeletHealthOf(args),
-    runtime: runtimeOf(args),
   };
 }
 

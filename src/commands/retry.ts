@@ -44,6 +44,8 @@ export const retry: Command = {
       if (live.kind === "revision" && live.digest === edit.digest) {
         throw new Error("the last rejected edit is live already");
       }
+      const [problem] = target.files.reapply(edit.pod, trial.revision, fallbackOf(trial.state)?.to ?? trial.revision);
+      if (problem) throw new Error(problem);
       allowRetry(layout, edit.digest);
       target.replaceLive(edit.bytes);
     });

@@ -1,13 +1,10 @@
 import { staticPodsOfAllNodes } from "../admin/all-nodes.ts";
 import { untilGuardHasLooked } from "../admin/awaited.ts";
-import { diffOf } from "../admin/diff.ts";
+import { statusDiff } from "../admin/status-diff.ts";
 import { freshSurvey, type View } from "../admin/survey.ts";
-import type { Layout } from "../fs/layout.ts";
-import { readManifest } from "../fs/manifests.ts";
-import { revisionNumbers } from "../fs/revisions.ts";
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
-import { messageOf } from "../text.ts";
+import { messageOf, plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -44,7 +41,7 @@ export const status: Command = {
     const targets = await Promise.all(
       chosenTargets(args).map(async (target) => {
         const { view } = await freshSurvey(target, flags.nodeOf(args), observersOf(args, target.layout.name));
-        return { ...view, diff: args.get(diffFlag) ? diffFor(target.layout, view) : undefined };
+        return { ...view, diff: args.get(diffFlag) ? statusDiff(target, view) : undefined };
       }),
     );
     if (json) {
@@ -57,7 +54,7 @@ export const status: Command = {
         ["TARGET", "PHASE", "REVISION", "LAST-KNOWN-GOOD", "TIME-LEFT", "REASON", "WATCHER"],
         ...targets.map(rowOf),
       ]);
-      for (const target of targets) printDetails(target, target.diff);
+      for (const target of targets) printDetails(target, target.diff, args.get(flags.targetName) !== undefined);
     }
     return 0;
   },
@@ -74,7 +71,7 @@ function rowOf(view: View): (string | number | undefined)[] {
   return [view.name, view.phase, view.revision, view.lastKnownGood, left, view.reason, watcher];
 }
 
-function printDetails(view: View, diff: string | undefined): void {
+function printDetails(view: View, diff: string | undefined, isNamed: boolean): void {
   const notes = [
     view.message,
     view.paused && `guard is ${view.paused}`,
@@ -82,6 +79,8 @@ function printDetails(view: View, diff: string | undefined): void {
     view.shadowedBy && `shadowed by ${view.shadowedBy}, which the kubelet runs instead: move it out of the folder`,
     view.judgedBy === "restarts" && "it has no probe that can be run, so it is judged by its restarts",
     view.keptLogs && `the failed pod's logs are in ${view.keptLogs}`,
+    ...(view.findings ?? []).map(({ message }) => message),
+    ...fileNotes(view, isNamed),
   ].filter((note) => typeof note === "string");
   if (notes.length === 0 && view.trials.length < 2 && !diff) return;
   print(`\n${view.name}:`);
@@ -95,18 +94,11 @@ function printDetails(view: View, diff: string | undefined): void {
   if (diff) printDiff(diff);
 }
 
-/** For a revision that is last-known-good itself, what it changed from the one before. */
-function diffFor(layout: Layout, { revision, lastKnownGood, fallbackTo, manifest, trials, owner }: View): string {
-  const judged = owner === "guard" && revision !== undefined ? Math.max(revision, trials[0]?.revision ?? 0) : revision;
-  const before = revisionNumbers(layout).find((number) => number < (judged ?? Number.POSITIVE_INFINITY));
-  const base = fallbackTo ?? (lastKnownGood === judged ? before : (lastKnownGood ?? before));
-  if (base === undefined) return "there is no older revision to compare with";
-  const stored = judged === undefined ? undefined : readManifest(layout.revisionManifest(judged));
-  const after = stored
-    ? { label: `revision ${judged}`, file: stored }
-    : { label: manifest, file: readManifest(manifest) };
-  if (after.file.kind === "missing") return `${after.label} is no longer there to compare`;
-  return diffOf({ label: `revision ${base}`, file: readManifest(layout.revisionManifest(base)) }, after);
+/** A control plane reads dozens of keys and certificates, which are listed only for a target that is named. */
+function fileNotes({ files = [] }: View, isNamed: boolean): string[] {
+  return files
+    .filter(({ secret }) => isNamed || !secret)
+    .map(({ path, secret }) => plainText(secret ? `watches ${path} (a secret)` : `tracks ${path}`));
 }
 
 async function showAllNodes(args: Args, json: boolean): Promise<number> {

@@ -66,7 +66,7 @@ export class TemporaryGuard {
     this.isRunning = true;
     void supervisorOf(this.args, {
       only: [basename(live.path)],
-      annotate: known?.record.annotate ?? true,
+      settings: { annotate: known?.record.annotate ?? true, files: known?.record.files },
       log,
       // Not guard's own lock, which would keep a real guard from starting meanwhile.
       presence: new Presence(layout.own),

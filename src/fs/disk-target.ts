@@ -11,6 +11,7 @@ import { type Journal, liveTrial, triedManifests, unfinishedTrials } from "../po
 import { fallbackOf, isAtRest, liveRevision } from "../policy/states.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
 import { stampOf } from "./files.ts";
+import type { HostFiles } from "./host-files.ts";
 import { keepLogs, type LogExcerpts } from "./kept-logs.ts";
 import type { Layout } from "./layout.ts";
 import { acquire } from "./lock.ts";
@@ -26,6 +27,8 @@ export interface TargetOptions {
   warn(topic: string, problem: string | undefined): void;
   logExcerpts?(pod: Pod, uid: string): LogExcerpts;
   kubeletVersion?(): string | undefined;
+  /** For reading a pod's files where they are not mounted. */
+  host?: HostFiles;
 }
 
 export type Swap = Extract<Step, { kind: "swap" | "rescue" }>;
@@ -168,7 +171,7 @@ export abstract class DiskTarget implements Target {
     } else if (step.kind === "nudge") {
       const file = readManifest(this.livePath);
       if (file.kind === "valid") this.replaceLive(nudged(file, step.count));
-    } else {
+    } else if (step.kind !== "restore-files") {
       this.#swap(step);
     }
   }

@@ -1,12 +1,12 @@
 import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
-import type { Log } from "../monitor/interfaces.ts";
 import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
 import type { Disk } from "../policy/facts.ts";
 import { fallbackOf, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
 import { droppedFlags, noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
+import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite, hasWaitedLongEnough, lateWrite, makeLateWriteLive } from "./late-write.ts";
 import { whyPaused } from "./pause.ts";
@@ -15,9 +15,8 @@ import { whyPaused } from "./pause.ts";
 const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
 const IDLE_MS = 1000;
 
-export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict"> {
+export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict">, FileTrackerParts {
   target: GuardedTarget;
-  log: Log;
 }
 
 /** Guards one manifest: it turns edits into revisions, and leaves their judging to the loop. */
@@ -26,12 +25,14 @@ export class GuardedPod {
   isUp = false;
   readonly target: GuardedTarget;
   readonly #loop: Loop;
+  readonly #files: FileTracker;
   #lastWrite?: { stamp: string; at: number };
   #interrupted = false;
 
   constructor(private readonly parts: GuardedPodParts) {
     this.target = parts.target;
     this.#loop = new Loop({ ...parts, watchesAfterVerdict: true });
+    this.#files = new FileTracker(parts);
   }
 
   /** The pod as it was last seen, also while its manifest is away. */
@@ -81,7 +82,8 @@ export class GuardedPod {
 
     const outcome = await this.#loop.turn({ dependencyDown, interrupted: this.#interrupted });
     await this.#afterTurn(outcome);
-    return outcome.nextTurnInMs;
+    const hasNewRevision = outcome.judged && (await this.#files.turn(outcome.judged.trial, outcome.judged.facts));
+    return hasNewRevision ? 0 : outcome.nextTurnInMs;
   }
 
   /** How much longer the file must be left alone before it counts as an edit. */

@@ -10,17 +10,20 @@ import { writeRecord } from "../fs/record-file.ts";
 import { revisionNumbers, type StoredRevision } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
-import type { Disk, LiveFallback, Step } from "../policy/facts.ts";
+import type { FileEvidence } from "../policy/changed-files.ts";
+import type { Disk, Facts, LiveFallback, Step } from "../policy/facts.ts";
 import { allTrials, hasFailed, type Journal, triedManifests } from "../policy/journal.ts";
 import { type Arrival, fallbackOf, isSwapped, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
 import { keepOpenInode } from "./late-write.ts";
+import { PodFiles } from "./pod-files.ts";
 import { type GuardRecord, isRetryAllowed } from "./records.ts";
 import { RevisionCache } from "./revision-cache.ts";
 
 /** A manifest that people edit. It has no revision label, so the record and its contents say which revision it is. */
 export class GuardedTarget extends DiskTarget {
   readonly revisions: RevisionCache;
+  readonly files: PodFiles;
   /** The live file as it was last judged. Anything else that a write displaces is an edit that nobody has seen. */
   #judged?: Buffer;
   #seen?: ValidFile;
@@ -32,6 +35,7 @@ export class GuardedTarget extends DiskTarget {
   ) {
     super(layout, join(layout.folders.manifests, record.file), options);
     this.revisions = new RevisionCache(layout);
+    this.files = new PodFiles(layout, record, options.host);
   }
 
   protected classify(file: ManifestFile, journal: Journal): Disk["live"] {
@@ -68,11 +72,14 @@ export class GuardedTarget extends DiskTarget {
         : undefined;
     }
     const fallback = fallbackOf(current?.state);
-    if (!current || !fallback) return undefined;
+    if (!current || !fallback || this.#untried(file, journal) !== undefined) return undefined;
+    // Where only files go back, the manifest is the same before and after its swap.
+    const isRewritten = isSwapped(current.state) || file.changedAt !== journal.baseline?.writtenAt;
     // Without a mark, the same contents saved again are the user's own once more, and end the fallback.
     const isSavedAgain = current.state.phase === "FellBack" && file.changedAt > current.changed + 1;
     const isOurs =
-      note?.forRevision === current.revision || ((fallback.exact || !this.record.annotate) && !isSavedAgain);
+      note?.forRevision === current.revision ||
+      ((fallback.exact || !this.record.annotate) && isRewritten && !isSavedAgain);
     const isTarget = file.digest === (fallback.digest ?? this.revision(fallback.to)?.digest);
     const { to, cause } = fallback;
     return common.rescueStage || (isTarget && isOurs)
@@ -80,17 +87,23 @@ export class GuardedTarget extends DiskTarget {
       : undefined;
   }
 
-  /** The revision on trial, or one that has been stored and has had no trial yet. */
   #revisionOf(file: PresentFile, journal: Journal): number | undefined {
-    const holds = (revision: number, digest?: string): boolean => {
-      if (file.kind === "valid") return file.digest === (digest ?? this.revision(revision)?.digest);
-      const stored = this.revisions.read(revision);
-      return stored.kind === "invalid" && stored.bytes.equals(file.bytes);
-    };
     const { current } = journal;
-    if (current && !isSwapped(current.state) && holds(current.revision, current.digest)) return current.revision;
+    const isCurrent = current && !isSwapped(current.state) && this.#holds(file, current.revision, current.digest);
+    return this.#untried(file, journal) ?? (isCurrent ? current.revision : undefined);
+  }
+
+  /** A revision of this manifest that has been stored, and has had no trial yet. */
+  #untried(file: PresentFile, journal: Journal): number | undefined {
     const newest = this.revisions.newest();
-    return allTrials(journal).every(({ revision }) => revision < newest) && holds(newest) ? newest : undefined;
+    const isUntried = allTrials(journal).every(({ revision }) => revision < newest);
+    return isUntried && this.#holds(file, newest) ? newest : undefined;
+  }
+
+  #holds(file: PresentFile, revision: number, digest?: string): boolean {
+    if (file.kind === "valid") return file.digest === (digest ?? this.revision(revision)?.digest);
+    const stored = this.revisions.read(revision);
+    return stored.kind === "invalid" && stored.bytes.equals(file.bytes);
   }
 
   #arrivalOf({ digest }: ValidFile, revision: number, journal: Journal): Arrival {
@@ -139,7 +152,24 @@ export class GuardedTarget extends DiskTarget {
     this.orWarn("last-known-good", () => this.revisions.markGood(revision));
   }
 
+  /** Trouble with the pod's files must not block a verdict on its manifest. */
+  fileEvidence({ live, pods, fallbackTarget, lastKnownGood, rollback }: Facts): FileEvidence | undefined {
+    const revision = live.kind === "fallback" ? live.to : live.revision;
+    const good = rollback?.to.number ?? (lastKnownGood === revision ? revision : fallbackTarget?.number) ?? revision;
+    const pod = live.kind === "invalid" ? this.seen()?.pod : live.pod;
+    try {
+      return pod && this.files.evidence(pod, revision, good, pods);
+    } catch (error) {
+      this.options.warn("files", `cannot compare the pod's files: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
   override apply(step: Step): void {
+    if (step.kind === "restore-files") {
+      const problems = this.files.restore(validManifest(this.livePath)?.pod, step.revision, step.to);
+      this.options.warn("restore", problems.join("; ") || undefined);
+    }
     if (step.kind === "swap" && step.exact) keepOpenInode(this);
     super.apply(step);
   }

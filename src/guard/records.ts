@@ -12,6 +12,8 @@ const guardRecord = z.object({
   stoodAside: z.optional(z.boolean()),
   /** Tells the cluster that its revisions belong to from the next. */
   cluster: z.optional(z.string()),
+  /** Guard's flags about the pod's files, which `rollback` and `retry` follow too. */
+  files: z.optional(z.object({ track: z.array(z.string()), ignore: z.array(z.string()), restore: z.boolean() })),
 });
 
 export type GuardRecord = z.infer<typeof guardRecord>;

@@ -20,7 +20,7 @@ export interface SupervisorParts {
   folders: Folders;
   /** Target or file names. Empty means all. */
   only: string[];
-  annotate: boolean;
+  settings: Pick<GuardRecord, "annotate" | "files">;
   watcher: Watcher;
   log: Log;
   /** Guard's own, which it holds already. */
@@ -80,7 +80,7 @@ export class Supervisor {
       const isWanted = only.length === 0 || only.some((wanted) => matches(wanted, entry));
       if (!isWanted || this.#pods.get(name)?.target.record.file === file) continue;
       const layout = layoutOf(folders, name);
-      this.#start(layout, { ...readGuardRecord(layout), file, pod, annotate: this.parts.annotate });
+      this.#start(layout, { ...readGuardRecord(layout), file, pod, ...this.parts.settings });
     }
   }
 

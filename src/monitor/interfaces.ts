@@ -1,8 +1,9 @@
 /** What the loop needs from the folders below it. */
 import type { Pod } from "../manifest/pod.ts";
+import type { FileEvidence } from "../policy/changed-files.ts";
 import type { Instant } from "../policy/deadline.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "../policy/evidence.ts";
-import type { Disk, Step } from "../policy/facts.ts";
+import type { Disk, Facts, Step } from "../policy/facts.ts";
 import type { Journal } from "../policy/journal.ts";
 import type { Status } from "../policy/status.ts";
 
@@ -16,6 +17,8 @@ export interface Target {
   /** Keeps a journal in memory until the lock can be had. */
   remember(journal: Journal): void;
   apply(step: Step): void;
+  /** Where the files that the pod reads are tracked. */
+  fileEvidence?(facts: Facts): FileEvidence | undefined;
 }
 
 export interface Question {

@@ -87,9 +87,11 @@ export class Loop {
     }
 
     const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
-    const observed = await this.#unlessChanged(disk, observe(disk, live, observer, this.#depth(disk, live)));
+    const depth = this.#depth(disk, live);
+    const observed = await this.#unlessChanged(disk, observe(disk, live, observer, depth));
     if (!observed) return { ...UNFINISHED, nextTurnInMs: 0 };
-    const facts = { ...observed, ...context, installerBusy };
+    const files = depth === "all" ? target.fileEvidence?.(observed) : undefined;
+    const facts = { ...observed, ...context, installerBusy, files };
     const decision = decide(facts, settings, this.#memory);
     const journal = { ...decision.journal, probing: { ...probing, judgedBy: judgedBy(facts) } };
     const trial = journal.current;

@@ -1,5 +1,10 @@
 /** What a pod's files have to do with its failure. */
 import { type Cause, cause } from "../manifest/cause.ts";
+import { ETCD } from "../manifest/pod.ts";
+import { programOf } from "../manifest/program.ts";
+import type { Facts } from "./facts.ts";
+import { runningContainers } from "./health.ts";
+import type { Trial } from "./states.ts";
 
 /** How an error can refer to a file: by a name (a path or a flag), or by a phrase for its kind, in lower case. */
 export interface FileClues {
@@ -18,6 +23,8 @@ export interface ChangedFile extends FileClues {
 /** The pod's files, compared with those of the fallback target. */
 export interface FileEvidence {
   changed: ChangedFile[];
+  /** When the last of its files was saved. */
+  writtenAt: number;
   /** The names of its other files. */
   unchangedNames: string[];
   /** A sentence for each certificate that has expired or does not match its key. */
@@ -25,7 +32,10 @@ export interface FileEvidence {
 }
 
 /** The changed files that an error points at. An error that names a file is about no other. */
-export function blamedFiles(error: string, { changed, unchangedNames }: FileEvidence): ChangedFile[] {
+export function blamedFiles(
+  error: string,
+  { changed, unchangedNames }: Pick<FileEvidence, "changed" | "unchangedNames">,
+): ChangedFile[] {
   const words = new Set(error.split(/[^\w./@+-]+/).map((word) => word.replace(/\.$/, "")));
   const isNamed = (name: string): boolean => (/[^\w./@+-]/.test(name) ? error.includes(name) : words.has(name));
   const named = changed.filter(({ names }) => names.some(isNamed));
@@ -34,13 +44,29 @@ export function blamedFiles(error: string, { changed, unchangedNames }: FileEvid
 }
 
 /** Whether restoring files would answer this error. */
-export function blamesRestorableFile(error: string, files: FileEvidence): boolean {
-  return blamedFiles(error, files).some(({ obstacle }) => obstacle === undefined);
+export function blamesRestorableFile(error: string, files: FileEvidence | undefined): boolean {
+  return files !== undefined && blamedFiles(error, files).some(({ obstacle }) => obstacle === undefined);
+}
+
+/** etcd's configuration file names its data directory and its members, so it goes back only if etcd never got that far. */
+export function riskOfRestore({ progress }: Trial, facts: Facts): string | undefined {
+  const { live, files } = facts;
+  const config = files?.changed.find(
+    ({ names, inUse, obstacle }) => inUse && !obstacle && names.includes("--config-file"),
+  );
+  if (!files || !config || live.kind === "invalid" || programOf(live.pod)?.name !== ETCD) return undefined;
+  const runs = runningContainers(facts).flatMap(({ runs }) =>
+    runs.filter(({ startedAt }) => startedAt > files.writtenAt),
+  );
+  const diedEarly = runs.length > 0 && runs.every(({ reachedData }) => reachedData === false);
+  if (diedEarly && progress !== "Served" && progress !== "Ready") return undefined;
+  return `etcd has run with a changed ${config.path}, which may name another data directory or other members: fix that file`;
 }
 
 /** Adds to a failure's message what is known of the pod's files. */
-export function withFileEvidence(failure: Cause, error: string, files: FileEvidence): Cause {
-  const blamed = blamedFiles(error, files);
+export function withFileEvidence(failure: Cause, files: FileEvidence | undefined): Cause {
+  if (!files) return failure;
+  const blamed = blamedFiles(failure.message, files);
   const others = files.changed.filter((file) => !blamed.includes(file));
   const list = (some: ChangedFile[]): string =>
     some.map(({ path, obstacle }) => (obstacle ? `${path} (left as it is: ${obstacle})` : path)).join(", ");

@@ -10,8 +10,12 @@ export function crashingContainer(turn: Turn): ContainerRuns | undefined {
   // One restart of a container that now answers is history, and the probe says what is wrong now.
   const least = answer?.kind === "unhealthy" && answer.contact === "answered" ? 3 : 2;
   return runningContainers(turn.facts).find(
-    (container) => isDown(turn, container) && (container.starts >= least || hasExited(container.runs.at(-1))),
+    (container) => isDown(turn, container) && (ownStarts(turn, container) >= least || hasExited(container.runs.at(-1))),
   );
+}
+
+export function ownStarts({ excusedStarts }: Turn, { name, starts }: ContainerRuns): number {
+  return starts - (excusedStarts[name] ?? 0);
 }
 
 /**
@@ -20,8 +24,8 @@ export function crashingContainer(turn: Turn): ContainerRuns | undefined {
  */
 export function hopelessContainer(turn: Turn, excused: boolean): ContainerRuns | undefined {
   return runningContainers(turn.facts).find((container) => {
-    const { name, runs } = container;
-    const starts = container.starts - (turn.excusedStarts[name] ?? 0);
+    const { runs } = container;
+    const starts = ownStarts(turn, container);
     const [earlier, last] = [runs.at(-2), runs.at(-1)];
     if (hasUsageError(earlier) && (starts >= 2 || hasUsageError(last))) return true;
     if (excused || runs.slice(-3).some(({ lastError }) => lastError?.kind === "passing")) return false;
@@ -45,6 +49,17 @@ export function noteStarts({ facts, timers }: Turn): void {
 /** Excuses every start before each container's latest. */
 export function startsSoFar(facts: Facts): Memory["excusedStarts"] {
   return Object.fromEntries(runningContainers(facts).map(({ name, starts }) => [name, Math.max(0, starts - 1)]));
+}
+
+/** Where a file is newer than the manifest, the starts before it was saved were another revision's. */
+export function startsWithOlderFiles(facts: Facts): Memory["excusedStarts"] {
+  const { files, live } = facts;
+  if (!files || files.writtenAt <= live.changedAt) return {};
+  const since = (runs: Run[]): number =>
+    Math.max(1, runs.filter(({ startedAt }) => startedAt > files.writtenAt).length);
+  return Object.fromEntries(
+    runningContainers(facts).map(({ name, starts, runs }) => [name, Math.max(0, starts - since(runs))]),
+  );
 }
 
 function isDown(turn: Turn, container: ContainerRuns): boolean {

@@ -10,7 +10,8 @@
  * FallingBack. A new revision ends the trial before it, whatever its state.
  */
 import { type Cause, cause } from "../manifest/cause.ts";
-import { noteStarts, startsSoFar } from "./crashes.ts";
+import { blamesRestorableFile, riskOfRestore, withFileEvidence } from "./changed-files.ts";
+import { noteStarts, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { diagnose, findingOf } from "./diagnose.ts";
 import type { Decision, Facts, Memory, Revision, Settings, Step, Turn } from "./facts.ts";
@@ -50,7 +51,8 @@ export function decide(given: Facts, settings: Settings, memory: Memory): Decisi
   const isContinued = isSameStage(followed, given.journal.current) && !given.interrupted;
   if (!isContinued) timers.reset();
   const facts = { ...given, journal };
-  const turn: Turn = { facts, settings, timers, excusedStarts: isContinued ? memory.excusedStarts : {} };
+  const excusedStarts = { ...startsWithOlderFiles(facts), ...(isContinued ? memory.excusedStarts : {}) };
+  const turn: Turn = { facts, settings, timers, excusedStarts };
   timers.lasted("watching");
   noteStarts(turn);
 
@@ -160,8 +162,8 @@ function judge(turn: Turn, given: Trial, state: Extract<State, { phase: "Trial" 
   return { trial: { ...trial, state: { phase: "Trial", deadline, finding } } };
 }
 
-function fail(turn: Turn, trial: Trial, failure: Cause): Move {
-  const { facts, settings } = turn;
+function fail({ facts, settings }: Turn, trial: Trial, found: Cause): Move {
+  const failure = found.reason === REASON.invalid ? found : withFileEvidence(found, facts.files);
   const leave = (why: Cause): Move => ({
     trial: { ...trial, state: { phase: "Failed", kind: "LeftInPlace", cause: why } },
     steps: keepLogs(trial, facts),
@@ -173,7 +175,10 @@ function fail(turn: Turn, trial: Trial, failure: Cause): Move {
 
   const beforeEdit = failure.reason === REASON.invalid ? facts.beforeEdit : undefined;
   const target = beforeEdit ?? facts.fallbackTarget;
-  if (trial.noFallback && !beforeEdit) return leaveBecause(trial.noFallback);
+  // Under the same manifest only files can go back, which must be what the error is about.
+  const isSameManifest = !beforeEdit && trial.arrival !== "installed" && target?.digest === trial.digest;
+  if (target && isSameManifest && !blamesRestorableFile(found.message, facts.files)) return leave(failure);
+  if (trial.noFallback && !beforeEdit && !isSameManifest) return leaveBecause(trial.noFallback);
   if (!target) return leaveBecause("there is no older revision");
   const move = fallBack(facts, trial, target, { cause: failure, exact: beforeEdit && true });
   if (!move.refusal) return move;
@@ -203,7 +208,7 @@ function fallBack(
 ): Move {
   // An edit that never ran leaves the data to the manifest that is put back.
   const isHarmless = how.exact && trial.progress === "None";
-  const risk = force || isHarmless ? undefined : riskOfFallback(trial, to, facts);
+  const risk = force || isHarmless ? undefined : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
   if (risk) return { trial, refusal: `not going back to revision ${to.number}: ${risk}` };
   const failedPod = facts.running.kind === "new" ? facts.running.uid : undefined;
   const fallback = { to: to.number, digest: to.digest, ...how, failedPod };
@@ -265,7 +270,11 @@ function owedSteps({ state, revision }: Trial, facts: Facts): Step[] {
   const { exact } = fallback;
   // The revision that was chosen may have been lost since.
   const to = facts.rollback || exact || isSwapped(state) ? fallback.to : (facts.fallbackTarget?.number ?? fallback.to);
-  const swap: Step[] = isSwapped(state) ? [] : [{ kind: "swap", revision, to, cause: fallback.cause, exact }];
+  // The files go first, so that the old manifest never meets the new ones.
+  const restore: Step[] = facts.files && !exact ? [{ kind: "restore-files", revision, to }] : [];
+  const swap: Step[] = isSwapped(state)
+    ? []
+    : [...restore, { kind: "swap", revision, to, cause: fallback.cause, exact }];
   const isStored = facts.rollback || facts.fallbackTarget?.number === to;
   return [...swap, ...(isStored && !exact ? markGood(to) : [])];
 }

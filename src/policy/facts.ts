@@ -2,6 +2,7 @@
 import type { Cause } from "../manifest/cause.ts";
 import type { Rescue } from "../manifest/fallback.ts";
 import type { Pod } from "../manifest/pod.ts";
+import type { FileEvidence } from "./changed-files.ts";
 import type { Instant } from "./deadline.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "./evidence.ts";
 import type { Journal } from "./journal.ts";
@@ -71,6 +72,8 @@ export interface Facts extends Disk {
   answer?: Answer;
   obstacles: Obstacle[];
   kubelet: KubeletState;
+  /** Absent where no files are tracked, or the pod is well. */
+  files?: FileEvidence;
   /** The name of a pod that this one needs, and that is down. */
   dependencyDown?: string;
   installerBusy: boolean;
@@ -95,6 +98,7 @@ export interface Settings {
 
 export type Step =
   | { kind: "keep-logs"; pod: Pod; uid: string; trial: number }
+  | { kind: "restore-files"; revision: number; to: number }
   | { kind: "swap"; revision: number; to: number; cause: Cause; exact?: boolean }
   | { kind: "mark-good"; revision: number }
   /** A count of 0 takes the mark off again. */

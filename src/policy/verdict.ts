@@ -1,6 +1,7 @@
 /** When a trial need not wait for its deadline, and when its clock must wait. */
 import { type Cause, cause } from "../manifest/cause.ts";
-import { crashingContainer, hasJustRestarted, hopelessContainer } from "./crashes.ts";
+import { withFileEvidence } from "./changed-files.ts";
+import { crashingContainer, hasJustRestarted, hopelessContainer, ownStarts } from "./crashes.ts";
 import { crashCause, diagnose, obstacleCause } from "./diagnose.ts";
 import type { Obstacle } from "./evidence.ts";
 import type { Facts, Turn } from "./facts.ts";
@@ -78,15 +79,15 @@ export function relapse(turn: Turn, trial: Trial, health: Health): Cause | undef
   const excused = outsideCause(facts, health) !== undefined || isRestarting(facts, trial, settings.timeoutMs);
   const failing = timers.lasted("failing", !excused && facts.answer?.kind === "unhealthy");
   const crashing = !excused && facts.answer?.kind === "unprobeable" && crashingContainer(turn);
-  const isLooping = crashing && crashing.starts - (turn.excusedStarts[crashing.name] ?? 0) >= 3;
+  const isLooping = crashing && ownStarts(turn, crashing) >= 3;
   return isLooping || failing >= Math.min(RELAPSE_MS, settings.timeoutMs) ? relapseCause(turn) : undefined;
 }
 
 export function relapseCause(turn: Turn): Cause {
-  const { answer, running } = turn.facts;
+  const { answer, running, files } = turn.facts;
   // A manifest that has had its verdict has made its pod, whatever the list shows.
   const { reason, message } = running.kind !== "new" && answer?.kind === "unhealthy" ? answer.cause : diagnose(turn);
-  return cause(reason, `unhealthy with no edit: ${message}`);
+  return withFileEvidence(cause(reason, `unhealthy with no edit: ${message}`), files);
 }
 
 /** Whether the manifest has just been saved or put back with the same pod in it. */
@@ -119,9 +120,11 @@ function isLasting({ timers, settings }: Turn, obstacle: Obstacle): boolean {
   return timers.lasted(`obstacle ${obstacle.kind} ${pull}`) >= limit;
 }
 
-/** Why this very manifest was last undone, if that has happened twice since it last worked. */
-function failedTwice({ journal }: Facts, { id, digest }: Trial): Cause | undefined {
-  const trials = allTrials(journal).filter((other) => other.digest === digest && other.id !== id);
+/** Why this very manifest was last undone, if that has happened twice since it last worked or its files changed. */
+function failedTwice({ journal, files }: Facts, { id, digest }: Trial): Cause | undefined {
+  const trials = allTrials(journal).filter(
+    (other) => other.digest === digest && other.id !== id && other.changed >= (files?.writtenAt ?? 0),
+  );
   const worked = trials.findIndex(({ state }) => state.phase === "Healthy");
   const failures = (worked < 0 ? trials : trials.slice(0, worked))
     .flatMap(({ state }) => fallbackOf(state)?.cause ?? [])

@@ -1,6 +1,42 @@
+import type { PodInstance } from "../policy/evidence.ts";
 import { certificatesOf } from "./certificates.ts";
 import { type Finding, finding } from "./finding.ts";
 import type { TrackedFile } from "./inventory.ts";
+import { differs, entryFor, type Snapshot } from "./snapshot.ts";
+
+/** A pod's files against the snapshot of its revision. One that cannot be read is in neither list. */
+export interface Changes {
+  /** They differ from the snapshot. */
+  changed: TrackedFile[];
+  /** The snapshot does not have them yet. */
+  unrecorded: TrackedFile[];
+}
+
+export function changesSince(snapshot: Snapshot, files: TrackedFile[]): Changes {
+  const readable = files.filter(({ reading }) => reading.kind !== "unreadable");
+  return {
+    changed: readable.filter(({ path, reading }) => {
+      const entry = entryFor(snapshot, path);
+      return entry && differs(entry, reading);
+    }),
+    unrecorded: readable.filter(({ path }) => !entryFor(snapshot, path)),
+  };
+}
+
+/** When a container that reads the file last started, if any is known to have. */
+export function lastStart({ references }: TrackedFile, pods: PodInstance[] = []): number | undefined {
+  const runs = pods.flatMap(({ containers }) =>
+    Object.entries(containers).flatMap(([name, all]) =>
+      references.some(({ container }) => container.name === name) ? all : [],
+    ),
+  );
+  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
+}
+
+/** Whether a container has started with the file as it is now. */
+export function isInUse(file: TrackedFile, pods: PodInstance[] | undefined): boolean {
+  return file.reading.changedAt < (lastStart(file, pods) ?? 0);
+}
 
 /** Goes by the files' times, for where no revision has recorded their contents. */
 export function writtenSince(files: TrackedFile[], startedAt: number): TrackedFile[] {

@@ -20,11 +20,11 @@ export function fileStatusOf(files: TrackedFile[], findings: Finding[]): FileSta
 }
 
 export function readFileStatus(layout: Layout): FileStatus | undefined {
-  return readRecord(pathIn(layout), schema);
+  return readRecord(fileStatusPath(layout), schema);
 }
 
 export function writeFileStatus(layout: Layout, status: FileStatus): void {
-  writeRecord(pathIn(layout), status);
+  writeRecord(fileStatusPath(layout), status);
 }
 
 function describe(file: TrackedFile): FileStatus["files"][number] {
@@ -41,6 +41,6 @@ function describe(file: TrackedFile): FileStatus["files"][number] {
   return { path: file.path, secret: file.secret, certificates: certificates.length > 0 ? certificates : undefined };
 }
 
-function pathIn({ own }: Layout): string {
+export function fileStatusPath({ own }: Layout): string {
   return join(own, "tracked.json");
 }

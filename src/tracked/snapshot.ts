@@ -57,12 +57,17 @@ export function record(snapshot: Snapshot, files: TrackedFile[]): Snapshot {
   );
 }
 
-/** For files whose contents at the pod's start were never seen. */
-export function recordUnknown(snapshot: Snapshot, files: TrackedFile[]): Snapshot {
-  return withEntries(
-    snapshot,
-    files.map(({ path, reading }) => ({ kind: "unknown", path, realPath: reading.realPath })),
-  );
+/** For files that have been saved since the pod started: what the revision before had of them, or else `unknown`. */
+export function carryOver(snapshot: Snapshot, files: TrackedFile[], before?: Snapshot): Snapshot {
+  const carried = ({ path, reading }: TrackedFile): Entry => {
+    const unknown: Entry = { kind: "unknown", path, realPath: reading.realPath };
+    const entry = before && entryFor(before, path);
+    if (!before || entry?.kind !== "copied") return entry ?? unknown;
+    const bytes = readCopy(before.folder, entry);
+    if (bytes) writeCopy(snapshot.folder, entry, bytes);
+    return bytes ? entry : unknown;
+  };
+  return withEntries(snapshot, files.map(carried));
 }
 
 export function copyPath(folder: string, { path, digest }: { path: string; digest: string }): string {
@@ -78,7 +83,6 @@ export function readCopy(folder: string, entry: CopiedEntry): Buffer | undefined
 function withEntries(snapshot: Snapshot, added: Entry[]): Snapshot {
   const { folder } = snapshot;
   if (added.length === 0) return snapshot;
-  if (!ownStats(folder)) throw new Error(`${folder} is gone`);
   const entries = [...snapshot.entries.filter(({ path }) => !added.some((entry) => entry.path === path)), ...added];
   writeRecord(listIn(folder), { files: entries });
   return { folder, entries };
@@ -93,10 +97,16 @@ function entryOf(folder: string, { path, reading, secret }: TrackedFile): Entry 
   // Only the contents that were searched for secrets may be copied.
   const bytes = readRange(reading.source, 0, MAX_FILE_BYTES);
   if (digestOfBytes(bytes) !== digest) throw new Error(`${path} is being written`);
-  const copy = copyPath(folder, { path, digest });
+  const entry: CopiedEntry = { kind: "copied", path, realPath, digest, mode, uid, gid };
+  writeCopy(folder, entry, bytes);
+  return entry;
+}
+
+function writeCopy(folder: string, entry: CopiedEntry, bytes: Buffer): void {
+  if (!ownStats(folder)) throw new Error(`${folder} is gone`);
+  const copy = copyPath(folder, entry);
   ensureFolder(dirname(copy));
   writeAtomically(copy, bytes, PRIVATE_FILE);
-  return { kind: "copied", path, realPath, digest, mode, uid, gid };
 }
 
 function listIn(folder: string): string {

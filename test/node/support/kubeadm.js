@@ -15,8 +15,8 @@ kind: ClusterConfiguration
 kubernetesVersion: VERSION
 `;
 
-/** The real kubeadm writes the control plane. Only where its programs come from is changed. */
-export async function initWithKubeadm(node) {
+/** The real kubeadm writes the control plane. Only where its programs come from is changed, and what `adjust` does. */
+export async function initWithKubeadm(node, adjust = (_pod) => {}) {
   const version = (await node.exec(["kubeadm", "version", "-o", "short"])).match(/v\d+\.\d+\.\d+/)[0];
   node.write("/var/lib/kubeadm.yaml", CONFIG.replace("VERSION", version));
   for (const phase of ["certs all", "kubeconfig all", "control-plane all", "etcd local"]) {
@@ -29,6 +29,7 @@ export async function initWithKubeadm(node) {
     container.volumeMounts.push({ name: "program", mountPath: `/bin/${name}` });
     pod.spec.volumes.push({ name: "program", hostPath: { path: which(name) } });
     if (name === "etcd") suitDebiansEtcd(container);
+    adjust(pod);
     node.write(`${MANIFESTS}/${name}.yaml`, stringify(pod, { indentSeq: false }));
   }
   node.write("/etc/kubernetes/admin.kubeconfig", node.read("/etc/kubernetes/super-admin.conf"));

@@ -1,0 +1,52 @@
+import { existsSync } from "node:fs";
+import type { Log } from "../monitor/interfaces.ts";
+import { certificateFindings } from "../tracked/certificates.ts";
+import { type FileStatus, fileStatusOf, fileStatusPath, writeFileStatus } from "../tracked/file-status.ts";
+import { type Finding, finding } from "../tracked/finding.ts";
+import type { TrackedFile } from "../tracked/inventory.ts";
+import { PendingChanges, type Rehearse } from "../tracked/pending.ts";
+import type { GuardedTarget } from "./guarded-target.ts";
+
+export interface FileReportParts {
+  target: GuardedTarget;
+  log: Log;
+  rehearse: Rehearse;
+  announceFiles(status: FileStatus, news: Finding[]): void;
+}
+
+/** Tells `status`, the log and the reporters what an administrator should know about a pod's files, once. */
+export class FileReport {
+  readonly #pending: PendingChanges;
+  #told?: FileStatus;
+
+  constructor(private readonly parts: FileReportParts) {
+    this.#pending = new PendingChanges(parts.rehearse);
+  }
+
+  /** `pending` have changed since the pod started. They are rehearsed only beside a pod that is well. */
+  update(files: TrackedFile[], pending: TrackedFile[], isWell: boolean): void {
+    const { target, log, announceFiles } = this.parts;
+    const manifest = isWell && pending.length > 0 ? target.seen()?.bytes : undefined;
+    const status = fileStatusOf(files, [
+      ...this.#pending.findings(pending, files, manifest),
+      ...certificateFindings(files, Date.now()),
+      ...files.flatMap((file) => this.#accessFinding(file) ?? []),
+    ]);
+    const isSame = JSON.stringify(status) === JSON.stringify(this.#told);
+    if (isSame && existsSync(fileStatusPath(target.layout))) return;
+    target.orWarn("the list of the pod's files", () => writeFileStatus(target.layout, status));
+    if (isSame) return;
+
+    const news = status.findings.filter(({ message }) => !this.#told?.findings.some((old) => old.message === message));
+    for (const { reason, path, message } of news) log.warn({ reason, path }, message);
+    announceFiles(status, news);
+    this.#told = status;
+  }
+
+  #accessFinding({ path, reading, secret }: TrackedFile): Finding | undefined {
+    const { inventory, mayRestore } = this.parts.target.files;
+    if (reading.kind === "unreadable") return finding("FileNotReadable", path, `is not tracked, since ${reading.why}`);
+    const why = mayRestore && !secret && reading.kind === "file" && inventory.whyUnwritable(reading.realPath);
+    return why ? finding("FileNotRestorable", path, `could not be restored, since ${why}`) : undefined;
+  }
+}

@@ -1,0 +1,102 @@
+/**
+ * A revision is a manifest together with the files that its pod started with. So when the pod starts with other
+ * files, that is a new revision, which the loop judges like an edit. Until then a change is only reported.
+ */
+import { validManifest } from "../fs/manifests.ts";
+import { ifUnchanged } from "../monitor/if-unchanged.ts";
+import type { Log, Observer } from "../monitor/interfaces.ts";
+import type { PodInstance } from "../policy/evidence.ts";
+import type { Facts, LiveFallback, LiveRevision } from "../policy/facts.ts";
+import { triedManifests } from "../policy/journal.ts";
+import { fallbackOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
+import { changesSince, isInUse, lastStart } from "../tracked/changes.ts";
+import type { TrackedFile } from "../tracked/inventory.ts";
+import { carryOver, record } from "../tracked/snapshot.ts";
+import { pruneOldEdits, storeEdit } from "./edits.ts";
+import { FileReport, type FileReportParts } from "./file-report.ts";
+import type { GuardedTarget } from "./guarded-target.ts";
+
+/** While the pod is well and no file has changed. */
+const QUIET_EVERY_MS = 5000;
+
+export interface FileTrackerParts extends FileReportParts {
+  target: GuardedTarget;
+  observer: Observer;
+  log: Log;
+}
+
+export class FileTracker {
+  readonly #report: FileReport;
+  #quietSince?: number;
+
+  constructor(private readonly parts: FileTrackerParts) {
+    this.#report = new FileReport(parts);
+  }
+
+  /** Follows a turn of the loop. Returns whether it has stored a revision. */
+  async turn(trial: Trial, facts: Facts): Promise<boolean> {
+    const { target } = this.parts;
+    const { live } = facts;
+    if (live.kind === "invalid") return false;
+    const isWell = isAtRest(trial.state) && facts.answer?.kind !== "unhealthy";
+    if (isWell && facts.now.ms - (this.#quietSince ?? Number.NEGATIVE_INFINITY) < QUIET_EVERY_MS) return false;
+    const files = target.files.inventory.filesOf(live.pod);
+    const { changed, unrecorded } = changesSince(target.files.snapshot(liveRevision(trial)), files);
+    const isQuiet = changed.length === 0 && unrecorded.length === 0;
+    this.#quietSince = isWell && isQuiet ? facts.now.ms : undefined;
+
+    const pods = isQuiet ? [] : await this.#ownPods(facts, live);
+    const inUse = changed.filter((file) => isInUse(file, pods));
+    const fallback = fallbackOf(trial.state);
+    // A fallback that has answered has proved the files that it started with, those that were not restored too.
+    const isProven = (file: TrackedFile): boolean =>
+      fallback !== undefined && !fallback.exact && (lastStart(file, pods) ?? 0) < trial.changed;
+    const isFallingBack = fallback !== undefined && !isAtRest(trial.state);
+    if (!isFallingBack && !inUse.every(isProven)) return this.#storeRevision(inUse);
+
+    // With no list of pods, only a verdict shows that the pod has started.
+    const started = unrecorded.filter((file) => isWell || lastStart(file, pods) !== undefined);
+    if (!isFallingBack) await this.#record([...inUse, ...started], trial, facts, pods);
+    const pending = changed.filter((file) => !inUse.includes(file));
+    this.#report.update(files, isFallingBack ? [] : pending, isWell);
+    return false;
+  }
+
+  /** The pod that the live manifest has made, if it has. */
+  async #ownPods({ running, pods, baseline }: Facts, { pod }: LiveRevision | LiveFallback): Promise<PodInstance[]> {
+    const all = running.kind === "new" ? (pods ?? (await this.parts.observer.pods(pod))) : undefined;
+    return (all ?? []).filter(({ uid }) => uid === (baseline?.pod ?? uid));
+  }
+
+  async #record(files: TrackedFile[], trial: Trial, { journal }: Facts, pods: PodInstance[]): Promise<void> {
+    if (files.length === 0) return;
+    const { target } = this.parts;
+    const revision = liveRevision(trial);
+    const before = triedManifests(journal)
+      .map(liveRevision)
+      .find((other) => other !== revision);
+    const savedSince = files.filter((file) => lastStart(file, pods) !== undefined && !isInUse(file, pods));
+    await target.exclusively(() =>
+      target.orWarn("the pod's files", () => {
+        const asStarted = files.filter((file) => !savedSince.includes(file));
+        const snapshot = record(target.files.snapshot(revision), asStarted);
+        // The pod has not read these as they are now.
+        carryOver(snapshot, savedSince, before === undefined ? undefined : target.files.snapshot(before));
+      }),
+    );
+  }
+
+  async #storeRevision(changed: TrackedFile[]): Promise<boolean> {
+    const { target, log } = this.parts;
+    const disk = target.read();
+    const manifest = validManifest(target.livePath);
+    if (!manifest || disk.live.kind === "foreign") return false;
+    const outcome = await ifUnchanged(target, disk, () => {
+      const { revision } = storeEdit(target, manifest, disk.journal);
+      const files = changed.map(({ path }) => path);
+      log.info({ revision, files }, `the pod has restarted with a changed ${files.join(", ")}: revision ${revision}`);
+      pruneOldEdits(target);
+    });
+    return outcome === "written";
+  }
+}

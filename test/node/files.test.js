@@ -1,0 +1,155 @@
+import * as fs from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { kubeconfigWith, makeCertificate } from "../support/certificates.js";
+import { IMAGE } from "./support/images.js";
+import { COMPONENTS, initWithKubeadm } from "./support/kubeadm.js";
+import { MANIFESTS, PKI, RealNode } from "./support/real-node.js";
+
+const [API, SCHEDULER, MANAGER] = ["kube-apiserver", "kube-scheduler", "kube-controller-manager"];
+const METRICS = "/var/lib/metrics/guard.prom";
+
+const AUDIT = "/etc/kubernetes/audit-policy.yaml";
+const auditPolicy = (level) => `apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: ${level} }]\n`;
+const ENCRYPTION = "/etc/kubernetes/encryption.yaml";
+const KEY = Buffer.from("0123456789abcdef").toString("base64");
+const encryption = (secret) => `apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{ resources: [secrets], providers: [{ aescbc: { keys: [{ name: one, secret: ${secret} }] } }] }]
+`;
+const CONFIG = "/etc/kubernetes/scheduler-config.yaml";
+const schedulerConfig = (line) => `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: { kubeconfig: /etc/kubernetes/scheduler.conf }
+${line}
+`;
+
+let node;
+
+/** Mounts the file on its own, and at another path than the host's. */
+function addFile({ spec }, flag, path, contents) {
+  node.write(path, contents);
+  const mountPath = `/mounted/${flag}`;
+  spec.containers[0].command.push(`--${flag}=${mountPath}`);
+  spec.containers[0].volumeMounts.push({ name: flag, mountPath, readOnly: true });
+  spec.volumes.push({ name: flag, hostPath: { path, type: "File" } });
+}
+
+beforeAll(async () => {
+  node = await RealNode.start();
+  await initWithKubeadm(node, (pod) => {
+    if (pod.metadata.name === SCHEDULER) addFile(pod, "config", CONFIG, schedulerConfig("parallelism: 8"));
+    if (pod.metadata.name !== API) return;
+    addFile(pod, "audit-policy-file", AUDIT, auditPolicy("None"));
+    addFile(pod, "encryption-provider-config", ENCRYPTION, encryption(KEY));
+    pod.spec.containers[0].command.push("--audit-log-path=-");
+  });
+  const reports = ["--kubeconfig=/etc/kubernetes/admin.kubeconfig", `--metrics-file=${METRICS}`];
+  const flags = ["--print-manifest", `--image=${IMAGE}`, "--min-ready-duration=3s", ...reports];
+  node.write(`${MANIFESTS}/startup-monitor-guard.yaml`, (await node.command("guard", ...flags)).stdout);
+  for (const name of COMPONENTS) await reaches(name, { phase: "Healthy", lastKnownGood: 1 });
+});
+afterAll(() => node?.stop());
+
+function reaches(name, wanted) {
+  return node.until(`${name} to be ${JSON.stringify(wanted)}`, async () => {
+    const status = await node.status(name);
+    expect(status).toMatchObject(wanted);
+    return status;
+  });
+}
+
+const finds = (name, reason, path, words = "") =>
+  reaches(name, { findings: expect.arrayContaining([{ reason, path, message: expect.stringContaining(words) }]) });
+
+/** Ends the pod's program as a crash would, and leaves its restart to the kubelet. */
+async function crash(name) {
+  const selector = `labels."io.kubernetes.pod.name"==${name}-node1,labels."io.cri-containerd.kind"==container`;
+  const ctr = (...args) => node.exec(["ctr", "-n", "k8s.io", ...args]);
+  const running = await ctr("tasks", "list", "-q");
+  const ids = (await ctr("containers", "list", "-q", selector)).split("\n");
+  await ctr(
+    "tasks",
+    "kill",
+    "--signal=SIGKILL",
+    ids.find((id) => id && running.includes(id)),
+  );
+}
+
+describe("while the API is up", () => {
+  test.concurrent("a scheduler configuration is accepted, and a broken one restored, also with an edit", async () => {
+    const good = schedulerConfig("parallelism: 4");
+    node.write(CONFIG, good);
+    await finds(SCHEDULER, "FileChanged", CONFIG, "a rehearsal with it passed");
+    await crash(SCHEDULER);
+    await reaches(SCHEDULER, { phase: "Healthy", lastKnownGood: 2, findings: [] });
+
+    node.write(CONFIG, schedulerConfig("paralelism: 2"));
+    await crash(SCHEDULER);
+    const { message } = await reaches(SCHEDULER, { phase: "FellBack", revision: 3, fallbackTo: 2 });
+    expect([message, node.read(CONFIG)]).toEqual([expect.stringMatching(`paralelism.*${CONFIG}`), good]);
+
+    const manifest = `${MANIFESTS}/${SCHEDULER}.yaml`;
+    node.write(CONFIG, schedulerConfig("parallelism: 2"));
+    node.write(manifest, node.read(manifest).replace("--leader-elect=", "--leader-elekt="));
+    await reaches(SCHEDULER, { phase: "FellBack", revision: 4, fallbackTo: 2 });
+    expect([node.read(CONFIG), node.read(manifest).includes("- --leader-elekt")]).toEqual([good, false]);
+  });
+
+  test.concurrent("an expired certificate is named with the command that renews it", async () => {
+    const path = "/etc/kubernetes/controller-manager.conf";
+    const issuer = { cert: node.read(`${PKI}/ca.crt`), key: node.read(`${PKI}/ca.key`) };
+    const expired = makeCertificate({ subject: `/CN=system:${MANAGER}`, days: -1, issuer });
+    node.write(path, kubeconfigWith(expired, issuer).replace("127.0.0.1", "192.0.2.10"));
+    await finds(MANAGER, "CertificateExpired", path);
+    await crash(MANAGER);
+    await reaches(MANAGER, {
+      phase: "Failed",
+      message: expect.stringContaining("kubeadm certs renew controller-manager.conf"),
+    });
+
+    await node.exec(["kubeadm", "certs", "renew", "controller-manager.conf", "--config=/var/lib/kubeadm.yaml"]);
+    await reaches(MANAGER, { phase: "Healthy", findings: [] });
+  });
+
+  test.concurrent("a typo in the audit policy is reported before any restart", async () => {
+    const manifest = node.read(`${MANIFESTS}/${API}.yaml`);
+    fs.chownSync(node.path(AUDIT), 1234, 1234);
+    node.write(AUDIT, auditPolicy("Metdata"));
+    await finds(API, "FileBreaksRestart", AUDIT, "Metdata");
+    await node.until("the Event", async () => {
+      const { items } = await node.get("events", "-n", "kube-system", "--field-selector=reason=FileBreaksRestart");
+      return items.some(({ message }) => message.startsWith(AUDIT));
+    });
+    expect(node.read(METRICS)).toContain(`{target="${API}",path="${AUDIT}",reason="FileBreaksRestart"} 1`);
+    expect([node.read(AUDIT), node.read(`${MANIFESTS}/${API}.yaml`)]).toEqual([auditPolicy("Metdata"), manifest]);
+    expect(await node.status(API)).toMatchObject({ phase: "Healthy", revision: 1 });
+  });
+});
+
+test("the audit policy is restored when the API server restarts with the typo", async () => {
+  const began = performance.now();
+  await crash(API);
+  await reaches(API, { phase: "FellBack", message: expect.stringMatching(`Metdata.*${AUDIT}`) });
+  console.log(`the API was down for ${Math.round((performance.now() - began) / 1000)} s`);
+  expect([await node.isApiReady(), node.read(AUDIT)]).toEqual([true, auditPolicy("None")]);
+  expect(fs.statSync(node.path(AUDIT))).toMatchObject({ uid: 1234, gid: 1234, mode: 0o100600 });
+  expect((await node.command("status", "--diff", `--target-name=${API}`)).stdout).toMatch(/^\+rules.*Metdata/m);
+});
+
+test("a renewed certificate needs a restart, and a bad encryption key is named and left alone", async () => {
+  await node.exec(["kubeadm", "certs", "renew", "apiserver", "--config=/var/lib/kubeadm.yaml"]);
+  await finds(API, "RestartNeeded", `${PKI}/apiserver.crt`);
+  const short = Buffer.from("too short").toString("base64");
+  node.write(ENCRYPTION, encryption(short));
+  await finds(API, "FileBreaksRestart", ENCRYPTION, "secret is not of the expected length");
+  await crash(API);
+  const { message } = await reaches(API, { phase: "Failed", revision: 3 });
+  expect(message).toContain(`points at a changed file: ${ENCRYPTION} (left as it is: secrets are never restored)`);
+  expect(parse(node.read(ENCRYPTION))).toEqual(parse(encryption(short)));
+
+  const secrets = ["-e", KEY, "-e", short, "-e", "PRIVATE KEY", "-e", "client-key-data"];
+  const search = node.exec(["grep", "-rl", ...secrets, "/etc/kubernetes/static-pod-resources"]);
+  await expect(search).rejects.toMatchObject({ code: 1 });
+  expect(node.podLog("guard")).not.toContain(short);
+});
