@@ -3,7 +3,7 @@ import type { Layout } from "../fs/layout.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { revisionNumbers } from "../fs/revisions.ts";
 import { type Status, timestamp } from "../policy/status.ts";
-import { readSnapshot } from "../tracked/snapshot.ts";
+import { copyPath, readSnapshot } from "../tracked/snapshot.ts";
 import { changesBetween } from "./changes.ts";
 import { diffOfTexts } from "./diff.ts";
 import { changedEntries } from "./file-diff.ts";
@@ -51,23 +51,42 @@ function changesOf(layout: Layout, base: number | undefined, revision: number): 
   if (after.kind !== "valid") return [after.kind === "missing" ? "(no longer stored)" : "(not a valid manifest)"];
   const before = base === undefined ? undefined : readManifest(layout.revisionManifest(base));
   if (base === undefined || before?.kind !== "valid") return ["(nothing older to compare with)"];
-  const changes = [...changesBetween(before.pod, after.pod), ...changedFiles(layout, base, revision)];
+  const files = changedFiles(layout, base, revision).map(({ path }) => path);
+  const changes = [...changesBetween(before.pod, after.pod), ...files];
   if (changes.length > 0) return changes;
   return [before.bytes.equals(after.bytes) ? "(no change)" : "(comments or layout)"];
 }
 
-function changedFiles(layout: Layout, base: number, revision: number): string[] {
+/** `copies` are where its old and new contents are stored, if both are. */
+function changedFiles(layout: Layout, base: number, revision: number): { path: string; copies?: string[] }[] {
   const [before, after] = [readSnapshot(layout.revisionFolder(base)), readSnapshot(layout.revisionFolder(revision))];
-  return changedEntries(before, after).map(([{ path }]) => path);
+  return changedEntries(before, after).map(([old, next]) => {
+    const isCopied = old.kind === "copied" && next.kind === "copied";
+    return {
+      path: old.path,
+      copies: isCopied ? [copyPath(before.folder, old), copyPath(after.folder, next)] : undefined,
+    };
+  });
+}
+
+/** Another file may be in any format, where a secret cannot be told from the rest. So it is only named. */
+export function diffWithoutSecrets(layout: Layout, entry: HistoryEntry): string {
+  const { revision, comparedWith } = entry;
+  const files = (comparedWith === undefined ? [] : changedFiles(layout, comparedWith, revision)).map(
+    ({ path, copies }) => `${path} has changed${copies ? `: compare ${copies.join(" and ")}` : ""}`,
+  );
+  return [manifestDiff(layout, entry), ...files].join("\n");
 }
 
 /** Compares the pods and not the files' text, since only in a pod can a secret be told from what is around it. */
-export function diffWithoutSecrets(layout: Layout, { revision, comparedWith }: HistoryEntry): string {
+function manifestDiff(layout: Layout, { revision, comparedWith }: HistoryEntry): string {
   const path = layout.revisionManifest(revision);
   const after = readManifest(path);
   if (after.kind === "missing") return `revision ${revision} is no longer stored`;
   if (after.kind === "invalid") return `it is not a valid manifest, so its secrets cannot be hidden: read ${path}`;
   const before = comparedWith === undefined ? undefined : readManifest(layout.revisionManifest(comparedWith));
+  if (before?.kind === "valid" && before.bytes.equals(after.bytes))
+    return `the manifest is that of revision ${comparedWith}`;
   const hider = new SecretHider();
   const textOf = (pod: object): string =>
     stringify(hider.hide(pod), { sortMapEntries: true, lineWidth: 0, aliasDuplicateObjects: false });

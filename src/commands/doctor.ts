@@ -1,6 +1,5 @@
 import { runChecks } from "../doctor/doctor.ts";
 import { plainText } from "../text.ts";
-import { Inventory } from "../tracked/inventory.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
 import { guardReportsOnly } from "./guard-file.ts";
@@ -19,17 +18,15 @@ export const doctor: Command = {
     ...[flags.runtimeEndpoint, flags.hostRoot, flags.kubeletHealthUrl],
   ],
   async run(args) {
-    const folders = flags.foldersOf(args);
-    const [host, runtime] = [hostFilesOf(args), runtimeOf(args)];
+    const runtime = runtimeOf(args);
     const checks = await runChecks({
       name: flags.nodeOf(args),
-      folders,
+      folders: flags.foldersOf(args),
       podLogsFolder: args.need(flags.podLogsDir),
-      host,
+      host: hostFilesOf(args),
       runtime,
       kubelet: args.get(flags.kubeletHealthUrl) === "none" ? undefined : kubeletHealthOf(args),
       reportsOnly: guardReportsOnly(),
-      newInventory: () => new Inventory({ manifestsFolder: folders.manifests, host }),
     }).finally(() => runtime?.close());
 
     const problems = checks.filter(({ status }) => status === "problem").length;

@@ -2,7 +2,6 @@ import type { HostFiles } from "../fs/host-files.ts";
 import type { Folders } from "../fs/layout.ts";
 import type { KubeletHealth } from "../probe/kubelet-health.ts";
 import type { Runtime } from "../probe/runtime/cri.ts";
-import type { Inventory } from "../tracked/inventory.ts";
 
 /** One line of `doctor`. Its fields are public. */
 export interface Result {
@@ -25,7 +24,6 @@ export interface Node {
   kubelet?: KubeletHealth;
   /** Guard runs with --on-failure=report. */
   reportsOnly: boolean;
-  newInventory(): Inventory;
 }
 
 export const ok = (message: string): Result => ({ status: "ok", message });

@@ -1,9 +1,9 @@
-import type { Pod } from "../manifest/pod.ts";
+import { readGuardRecord } from "../guard/records.ts";
 import { PodLogs } from "../probe/pod-logs.ts";
 import { certificateFindings, certificatesOf } from "../tracked/certificates.ts";
-import { changeFinding, writtenSince } from "../tracked/changes.ts";
-import { readFileStatus } from "../tracked/file-status.ts";
+import { changeFinding, isInUse, lastStart } from "../tracked/changes.ts";
 import type { Finding } from "../tracked/finding.ts";
+import { Inventory, type TrackedFile } from "../tracked/inventory.ts";
 import { type Node, ok, problem, type Result, skipped } from "./check.ts";
 import type { StaticPod, StaticPods } from "./static-pods.ts";
 
@@ -16,7 +16,7 @@ const FIXES: Record<Finding["reason"], string> = {
   CertificateExpired: "Renew it now, and restart the pods that use it.",
   CertificateKeyMismatch: "Put a matching certificate and key in place before the pod restarts.",
   FileNotReadable: "Let guard read the file, or give guard --ignore-file for it.",
-  FileNotRestorable: "Let guard write to its folder, or give guard --restore-files=false.",
+  FileNotRestorable: "Let guard write to its folder, with ReadWritePaths= in its unit or a volume in its pod.",
 };
 
 export function checkFiles(node: Node, { pods }: StaticPods): Result[] {
@@ -30,21 +30,24 @@ export function checkFiles(node: Node, { pods }: StaticPods): Result[] {
 }
 
 /** A running guard has compared contents, and rehearsed the change. Without one, the files' times must do. */
-function findingsFor(node: Node, { layout, pod, view }: StaticPod): Finding[] {
-  const known = view?.owner === "guard" && view.watcher === "running" ? readFileStatus(layout) : undefined;
-  if (known) return known.findings.filter(({ reason }) => !reason.startsWith("Certificate"));
-  const startedAt = pod && latestStart(node, pod);
-  return pod && startedAt ? writtenSince(node.newInventory().filesOf(pod), startedAt).map(changeFinding) : [];
+function findingsFor(node: Node, found: StaticPod): Finding[] {
+  const { pod, view } = found;
+  const known = view?.watcher === "running" ? view.findings : undefined;
+  if (known) return known.filter(({ reason }) => !reason.startsWith("Certificate"));
+  const instances = pod && new PodLogs(node.podLogsFolder, node.name, () => {}).read(pod);
+  return filesOf(node, found)
+    .filter((file) => file.reading.kind === "file" && lastStart(file, instances) && !isInUse(file, instances))
+    .map(changeFinding);
 }
 
-function latestStart({ podLogsFolder, name }: Node, pod: Pod): number | undefined {
-  const instances = new PodLogs(podLogsFolder, name, () => {}).read(pod) ?? [];
-  const runs = instances.flatMap(({ containers }) => Object.values(containers).flat());
-  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
+/** Follows guard's --track-file and --ignore-file. */
+function filesOf({ folders, host }: Node, { layout, pod }: StaticPod): TrackedFile[] {
+  const inventory = new Inventory({ manifestsFolder: folders.manifests, host, ...readGuardRecord(layout)?.files });
+  return pod ? inventory.filesOf(pod) : [];
 }
 
 export function checkCertificates(node: Node, { pods }: StaticPods): Result[] {
-  const filesByPod = pods.map(({ pod }) => (pod ? node.newInventory().filesOf(pod) : []));
+  const filesByPod = pods.map((each) => filesOf(node, each));
   // Several pods use one authority.
   const findings = new Map(
     filesByPod.flatMap((files) => certificateFindings(files, Date.now())).map((each) => [each.message, each]),

@@ -38,11 +38,6 @@ export function isInUse(file: TrackedFile, pods: PodInstance[] | undefined): boo
   return file.reading.changedAt < (lastStart(file, pods) ?? 0);
 }
 
-/** Goes by the files' times, for where no revision has recorded their contents. */
-export function writtenSince(files: TrackedFile[], startedAt: number): TrackedFile[] {
-  return files.filter(({ reading }) => reading.kind === "file" && reading.changedAt > startedAt);
-}
-
 /** What to say of a file that has changed while its pod runs on. */
 export function changeFinding(file: TrackedFile): Finding {
   const { path, reading, secret } = file;

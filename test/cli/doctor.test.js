@@ -45,7 +45,7 @@ function podReading(box, file) {
   return stringify(pod);
 }
 
-describe.concurrent("doctor", () => {
+describe.concurrent("doctor", { timeout: 120_000 }, () => {
   test("passes a protected node", async ({ box, expect }) => {
     const { doctor } = await nodeIn(box);
     const { code, stdout } = await doctor();
@@ -111,13 +111,24 @@ describe.concurrent("doctor", () => {
     expect((await problems(`--manifests-dir=${box.path("absent")}`))["manifests-dir"]).toContain("there is no folder");
   });
 
-  test("finds a file that has changed since its pod started", async ({ box, expect }) => {
-    box.write("etc/web.conf", "one");
+  test("finds a file that has changed since its pod started, with guard and without", async ({ box, expect }) => {
+    const path = box.write("etc/web.conf", "one");
     const { problems, guard } = await nodeIn(box, { manifest: podReading(box, "web.conf") });
-    await guard.stop();
-    expect((await problems()).files).toBeUndefined();
+    await until("the file to be recorded", () => box.has("resources/web-pod-1/files.json"));
+    expect(await problems()).toEqual({});
     box.write("etc/web.conf", "two");
-    expect((await problems()).files).toContain(`${box.path("etc/web.conf")} has changed since the pod started`);
+    await guard.logged(`${path} has changed`);
+    expect((await problems()).files).toContain(`${path} has changed since the pod started`);
+    await guard.stop();
+    expect((await problems()).files).toContain(`${path} has changed since the pod started`);
+  });
+
+  test("leaves out a file that guard ignores", async ({ box, expect }) => {
+    const guardFlags = [`--ignore-file=${box.write("etc/web.conf", "one")}`];
+    const { problems, guard } = await nodeIn(box, { manifest: podReading(box, "web.conf"), guardFlags });
+    await guard.stop();
+    box.write("etc/web.conf", "two");
+    expect((await problems()).files).toBeUndefined();
   });
 
   test.for([

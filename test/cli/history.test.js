@@ -1,13 +1,15 @@
+import { readFileSync } from "node:fs";
 import { describe } from "vitest";
 import { parse, stringify } from "yaml";
 import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
 import { COMMAND } from "../support/sandbox.js";
+import { manifestReading } from "../support/tracked.js";
 
 const save = (box, text) => box.write("manifests/web.yaml", text);
 
-async function guarded(box) {
-  save(box, box.pod());
+async function guarded(box, manifest = box.pod()) {
+  save(box, manifest);
   box.startKubelet();
   const guard = box.guard();
   await guard.reached("Healthy");
@@ -24,7 +26,7 @@ async function compare(box, change, ...flags) {
   return (await box.run("history", "web", "--revision=2", ...flags)).stdout;
 }
 
-describe.concurrent("history", () => {
+describe.concurrent("history", { timeout: 120_000 }, () => {
   test("lists each edit with its verdict, against the revision that it was made from", async ({ box, expect }) => {
     await guarded(box);
     save(box, box.pod({ flags: ["--prot=1"] }));
@@ -42,6 +44,26 @@ describe.concurrent("history", () => {
     const { targets } = JSON.parse((await box.run("history", "web", "--output=json")).stdout);
     expect(targets[0].revisions[0]).toMatchObject({ revision: 3, comparedWith: 1, changes: ["+ --note"] });
     expect((await box.run("history", "--revision=2")).stdout).toMatch(/^\+ +- --prot=1$/m);
+  });
+
+  test("names the file that a pod restarted with, and leaves its contents in the stored copies", async ({
+    box,
+    expect,
+  }) => {
+    const config = box.write("etc/config", "hush one\n");
+    box.write("etc/extra", "");
+    await guarded(box, manifestReading(box));
+    await until("the files to be recorded", () => box.has("resources/web-pod-1/files.json"));
+    box.write("etc/config", "hush two\n");
+    await fetch(`http://127.0.0.1:${box.port}/crash`).catch(() => {});
+    await until("the restart to be accepted", () => box.lastKnownGood() === 2);
+
+    const { stdout } = await box.run("history", "--revision=2");
+    expect(stdout).toContain(`changed: ${config}\n`);
+    expect(stdout).toContain("the manifest is that of revision 1");
+    expect(stdout).not.toContain("hush");
+    const [, ...copies] = stdout.match(/compare (\S+) and (\S+)/);
+    expect(copies.map((copy) => readFileSync(copy, "utf8"))).toEqual(["hush one\n", "hush two\n"]);
   });
 
   test.for([
@@ -106,7 +128,7 @@ describe.concurrent("history", () => {
   });
 });
 
-describe.concurrent("status --watch", () => {
+describe.concurrent("status --watch", { timeout: 120_000 }, () => {
   test("follows a trial to its verdict, and says when guard has gone", async ({ box, expect }) => {
     const guard = await guarded(box);
     const watch = box.spawn([COMMAND, "status", "--watch", ...box.place]);

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { certificateFindings } from "../../src/tracked/certificates.ts";
-import { changeFinding, writtenSince } from "../../src/tracked/changes.ts";
+import { changeFinding } from "../../src/tracked/changes.ts";
 import { kubeconfigWith, makeCertificate } from "../support/certificates.js";
 import { test } from "../support/fixture.js";
 import { inventoryIn, podReading } from "../support/tracked.js";
@@ -66,7 +66,6 @@ test("a certificate that was written after its pod started needs a restart", ({ 
   box.write("etc/a.crt", one.cert);
   box.write("etc/config", "a: b");
   const files = filesOf(box, "--tls-cert-file=/conf/a.crt", "--config=/conf/config");
-  expect(writtenSince(files, Date.now() + 1000)).toEqual([]);
-  const found = writtenSince(files, Date.now() - DAY).map(changeFinding);
+  const found = files.map(changeFinding);
   expect(found.map(({ reason }) => reason)).toEqual(["RestartNeeded", "FileChanged"]);
 });
