@@ -139,8 +139,8 @@ function keyOfListing(listing: Listing | undefined): string {
 
 /** Every pod and run in the logs stays, with its times, so that nothing looks new when the runtime comes or goes. */
 function merge(logs: PodInstance[], { sandboxes, containers }: Listing): PodInstance[] {
-  // A stopped pod whose logs the kubelet has removed is only waiting to be removed too.
-  const current = sandboxes.filter(({ ready }) => ready || logs.length === 0);
+  // A stopped pod with no logs is only waiting to be removed. If it turned up now, it would pass for a new one.
+  const current = sandboxes.filter(({ ready }) => ready);
   const uids = new Set([...logs, ...current].map(({ uid }) => uid));
   return [...uids].map((uid) => {
     const logged = logs.find((instance) => instance.uid === uid);

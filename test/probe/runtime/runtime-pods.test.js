@@ -43,6 +43,18 @@ test("the runtime alone lists the pod, and one that has never shown it says noth
   await reads(pods, [], undefined);
 });
 
+test("a stopped pod does not turn up when the logs of the others go", async ({ box }) => {
+  const mock = await MockRuntime.start(box);
+  const stopped = Object.assign(mock.addSandbox({ uid: "stopped" }), { state: "SANDBOX_NOTREADY" });
+  mock.addContainer(stopped, { restart: 3, exit: { exitCode: 1 } });
+  mock.addSandbox({ uid: "current" });
+  const pods = new RuntimePods(mock.client());
+  for (const logs of [[], undefined]) {
+    const listed = await until("a listing", async () => (await pods.read(POD, logs)) !== logs && pods.read(POD, logs));
+    expect(listed.map(({ uid }) => uid)).toEqual(["current"]);
+  }
+});
+
 test("a runtime that hangs is not waited for, and its last word is not used for long", async ({ box }) => {
   const skip = skippableClock();
   const mock = await MockRuntime.start(box);
