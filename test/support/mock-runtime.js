@@ -82,11 +82,15 @@ export class MockRuntime {
   follow(kubelet, exitOf = (exitCode) => ({ exitCode })) {
     const running = new Map();
     kubelet.on("start", ({ uid, metadata }, restart, container) => {
-      const known = this.sandboxes.find((sandbox) => sandbox.metadata.uid === uid);
+      const known = this.sandboxes.find((sandbox) => sandbox.metadata.uid === uid && sandbox.state === "SANDBOX_READY");
       const sandbox = known ?? this.addSandbox({ name: metadata.name, namespace: metadata.namespace, uid });
       running.set(container, this.addContainer(sandbox, { name: container.name, restart }));
     });
-    kubelet.on("exit", (_, code, container) => this.exit(running.get(container), exitOf(code ?? 143)));
+    kubelet.on("exit", ({ uid }, code, container) => {
+      this.exit(running.get(container), exitOf(code ?? 143));
+      // Only the kubelet sends a signal, as it removes the pod.
+      if (code === null) this.sandboxes.findLast(({ metadata }) => metadata.uid === uid).state = "SANDBOX_NOTREADY";
+    });
   }
 
   requests(method) {
