@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../demo/until.ts";
+import { MockRuntime } from "../test/support/mock-runtime.js";
 import { Sandbox } from "../test/support/sandbox.js";
 import { fakeApi, mirrorPod } from "../test/support/servers.js";
 import type { Settings } from "./settings.ts";
@@ -8,7 +9,7 @@ import { printHeader, printRow, spread } from "./spread.ts";
 
 type Api = Awaited<ReturnType<typeof fakeApi>> & { port: number; kubeconfig: string };
 type Started = ReturnType<Sandbox["spawn"]>;
-type Subject = (box: Sandbox, api: Api) => Started;
+type Subject = (box: Sandbox, api: Api) => Started | Promise<Started>;
 type Footprint = Record<"firstProbe" | "peak" | "millicores", number>;
 
 const NAME = "kube-apiserver";
@@ -34,16 +35,18 @@ function monitor(box: Sandbox, api: Api, ...flags: string[]): Started {
 }
 
 /** Each pod has two probes over TLS, as kubeadm's API server and scheduler do. */
-function guard(pods: number): Subject {
-  return (box, { port }) => {
+function guard(pods: number, { withRuntime = false } = {}): Subject {
+  return async (box, { port }) => {
+    const runtime = withRuntime ? await MockRuntime.start(box) : undefined;
     const probe = (path: string): object => ({ httpGet: { scheme: "HTTPS", port, path } });
     for (let index = 0; index < pods; index++) {
       const name = CONTROL_PLANE[index] ?? `pod-${index}`;
       const pod = box.pod({ name, port, livenessProbe: probe("/healthz"), readinessProbe: probe("/readyz") });
       box.write(`manifests/${name}.yaml`, pod);
       box.logRun({ name, lines: [LOG_LINE] });
+      runtime?.addContainer(runtime.addSandbox({ name }));
     }
-    return box.guard();
+    return box.guard(...(runtime ? [runtime.flag] : []));
   };
 }
 
@@ -51,6 +54,7 @@ const SUBJECTS: Record<string, Subject> = {
   "the monitor, in a trial": monitor,
   "the same without pod logs, as in OpenShift's pod": (box, api) => monitor(box, api, "--pod-logs-dir=/nowhere"),
   "guard, with 4 healthy pods": guard(4),
+  "the same with the runtime's socket": guard(4, { withRuntime: true }),
   "guard, with 40 healthy pods": guard(40),
 };
 
@@ -67,7 +71,7 @@ async function measure(start: Subject, watchMs: number): Promise<Footprint> {
   const box = new Sandbox();
   try {
     const api = await fakeApi(box, { "GET /api/v1/namespaces/demo/pods": () => [200, { items: [mirrorPod(8)] }] });
-    const pid = Number(start(box, api as Api).child.pid);
+    const pid = Number((await start(box, api as Api)).child.pid);
     const began = performance.now();
     await until("the first probe", () => api.requests.length > 0, { everyMs: 5 });
     const firstProbe = (performance.now() - began) / 1000;

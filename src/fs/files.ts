@@ -42,19 +42,26 @@ export function readRange(path: string, position: number, length: number): Buffe
 
 /** Two writes within one tick of the kernel's coarse clock can leave a file's times the same. */
 const CLOCK_TICK_MS = 25;
-const CACHED_FILES = 64;
+/** A cached file that has not been asked for in one such period is dropped in the next. */
+const CACHE_PERIOD_MS = 20_000;
 
 /** Wraps a parser of files, so that a file that is read every second is parsed only when it changes. */
-export function cachedByStamp<T>(load: (path: string, stats: fs.Stats) => T): (path: string, stats: fs.Stats) => T {
-  const cache = new Map<string, { stamp: string; value: T }>();
+export function cachedByStamp<T>(
+  load: (path: string, stats: fs.Stats) => T,
+  maxAgeMs = Number.POSITIVE_INFINITY,
+): (path: string, stats: fs.Stats) => T {
+  let recent = new Map<string, { stamp: string; loadedAt: number; value: T }>();
+  let earlier = recent;
+  let periodBegan = performance.now();
   return (path, stats) => {
+    const now = performance.now();
+    if (now - periodBegan > CACHE_PERIOD_MS) [earlier, recent, periodBegan] = [recent, new Map(), now];
     const stamp = `${stampOf(stats)}:${stats.size}`;
-    const cached = cache.get(path);
-    if (cached?.stamp === stamp) return cached.value;
-    const settled = Math.abs(Date.now() - stats.ctimeMs) > CLOCK_TICK_MS;
-    const value = load(path, stats);
-    if (cache.size >= CACHED_FILES) cache.clear();
-    if (settled) cache.set(path, { stamp, value });
-    return value;
+    const cached = recent.get(path) ?? earlier.get(path);
+    const isFresh = cached?.stamp === stamp && now - cached.loadedAt < maxAgeMs;
+    const isSettled = isFresh || Math.abs(Date.now() - stats.ctimeMs) > CLOCK_TICK_MS;
+    const entry = isFresh ? cached : { stamp, loadedAt: now, value: load(path, stats) };
+    if (isSettled) recent.set(path, entry);
+    return entry.value;
   };
 }

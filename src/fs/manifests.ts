@@ -47,13 +47,24 @@ export function manifestNames(folder: string): string[] {
     .toSorted();
 }
 
+/** A file that is rewritten in place, as another pod, leaves its folder's times alone. It is seen this much later. */
+const PODS_MAX_AGE_MS = 1000;
+
+/** The files of each pod. All who watch the folder share this, or the work would grow with the square of the pods. */
+const podsIn = cachedByStamp((folder) => {
+  const files = new Map<string, string[]>();
+  for (const name of manifestNames(folder)) {
+    const pod = validManifest(join(folder, name))?.pod;
+    if (pod) files.set(fullName(pod), [...(files.get(fullName(pod)) ?? []), name]);
+  }
+  return files;
+}, PODS_MAX_AGE_MS);
+
 /** The names of the other files beside `path` that define the same pod. */
 export function copiesOf(path: string, pod: Pod): string[] {
-  const folder = dirname(path);
-  return manifestNames(folder).filter((name) => {
-    const other = name === basename(path) ? undefined : validManifest(join(folder, name));
-    return other !== undefined && fullName(other.pod) === fullName(pod);
-  });
+  const stats = unlessAbsent(() => fs.statSync(dirname(path)));
+  const names = stats && podsIn(dirname(path), stats).get(fullName(pod));
+  return names?.filter((name) => name !== basename(path)) ?? [];
 }
 
 /** The copy that the kubelet runs instead: of two files for one pod, the last name wins. */
