@@ -3,6 +3,7 @@ import manifest from "../package.json" with { type: "json" };
 import { Args, type Command, UsageError } from "./commands/command.ts";
 import { readGuardFlags } from "./commands/guard-file.ts";
 import { warn } from "./commands/terminal.ts";
+import { errorCode } from "./fs/files.ts";
 import { messageOf } from "./text.ts";
 
 const EXIT_ERROR = 1;
@@ -115,6 +116,7 @@ reportLostOutput();
 try {
   process.exitCode = await main(process.argv.slice(2));
 } catch (error) {
-  warn(messageOf(error));
+  const needsRoot = errorCode(error) === "EACCES" && process.getuid?.() !== 0;
+  warn(`${messageOf(error)}${needsRoot ? ": run this as root" : ""}`);
   process.exit(error instanceof UsageError ? EXIT_USAGE : EXIT_ERROR);
 }

@@ -31,9 +31,9 @@ export async function awaitVerdict(
   const began = performance.now();
   let [lastJudged, lastConsistent] = [began, began];
   for (;;) {
-    const { view, isContradicted, isComing } = await look();
+    const { view, isContradicted, isComing, fullFolder } = await look();
     const now = performance.now();
-    const neglect = neglectOf(view);
+    const neglect = neglectOf(view) ?? (fullFolder && `the disk of ${fullFolder} is full: make room, and it goes on`);
     if (!isContradicted) lastConsistent = now;
     const mayRecover = isContradicted && view.watcher === "running" && now - lastConsistent < MISSED_PROBES_MS;
     // A guard that is away has not seen what was saved since, though a fallback that answers is plain to see.

@@ -5,7 +5,7 @@ import { type Folders, guardLayout } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { manifestNames, readManifest, validManifest } from "../fs/manifests.ts";
 import { MANIFEST_NAME } from "../guard/discovery.ts";
-import { guardedTargets } from "../guard/records.ts";
+import { guardedTargets, isBeingGuarded } from "../guard/records.ts";
 import { isCopyFile } from "../rehearsal/copy-files.ts";
 import { survey } from "./survey.ts";
 import { openTarget, targetNames } from "./targets.ts";
@@ -55,5 +55,5 @@ async function isGuardBehind(folders: Folders): Promise<boolean> {
     return manifest !== undefined && (isStarting || isRecent(manifest.changedAt));
   });
   if (hasNewcomer || !isStarting) return hasNewcomer;
-  return (await Promise.all(targets.map(({ layout }) => isOccupied(layout.own)))).includes(false);
+  return (await Promise.all(targets.map(({ layout }) => isBeingGuarded(layout)))).includes(false);
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { now } from "../fs/clock.ts";
 import type { DiskTarget } from "../fs/disk-target.ts";
+import { isFull } from "../fs/files.ts";
 import { monitoredRevision } from "../fs/installed-target.ts";
 import { keptLogsFolder } from "../fs/kept-logs.ts";
 import { isOccupied } from "../fs/lock.ts";
@@ -8,13 +9,15 @@ import { type ManifestFile, readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { lateWrite } from "../guard/late-write.ts";
 import { whyPaused } from "../guard/pause.ts";
+import { isBeingGuarded } from "../guard/records.ts";
 import { cause } from "../manifest/cause.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import type { Disk } from "../policy/facts.ts";
-import { allTrials, liveTrial, type Probing } from "../policy/journal.ts";
+import { allTrials, liveTrial, type Probing, recordedGood } from "../policy/journal.ts";
 import { isSwapped, type Phase, REASON } from "../policy/states.ts";
 import { type Status, statusOf, timestamp } from "../policy/status.ts";
 import { isRestarting } from "../policy/verdict.ts";
+import { plainText } from "../text.ts";
 import { type FileStatus, readFileStatus } from "../tracked/file-status.ts";
 import { freshFailure, freshFallback } from "./preview.ts";
 
@@ -59,7 +62,8 @@ export async function survey(target: DiskTarget, node: string, disk = target.rea
   const subject = {
     name: layout.name,
     node,
-    lastKnownGood: guarded && isUnlinked ? trial.revision : disk.lastKnownGood,
+    lastKnownGood:
+      guarded && (isUnlinked || existsSync(layout.spareState)) ? recordedGood(journal) : disk.lastKnownGood,
   };
   const monitored = guarded ? undefined : monitoredRevision(layout);
   const isJudgeable = file.kind === "valid" || (file.kind === "invalid" && !file.tooLarge);
@@ -94,6 +98,8 @@ export interface FreshView {
   isContradicted?: boolean;
   /** Nobody watches the fallback, but a kubelet is starting it. */
   isComing?: boolean;
+  /** The manifests folder, where that has no room for a fallback. */
+  fullFolder?: string;
 }
 
 /** The same, with no verdict that the pod contradicts. */
@@ -106,6 +112,9 @@ export async function freshSurvey(
   const view = await survey(target, node, disk);
   const { live } = disk;
   const trial = liveTrial(disk);
+  const { manifests } = target.layout.folders;
+  const needsRoom = view.pending || (trial?.state.phase === "FallingBack" && !isSwapped(trial.state));
+  if (needsRoom && isFull(manifests)) return { view, fullFolder: manifests };
   if (live.kind === "foreign" || view.pending) return { view };
   if (live.kind === "fallback" && trial && view.phase !== "FellBack" && view.watcher !== "running") {
     const fresh = await freshFallback(disk, live, observerFor(disk));
@@ -126,7 +135,7 @@ export async function watcherOf(target: DiskTarget, judged?: number): Promise<Pi
   const { layout } = target;
   if (target instanceof GuardedTarget) {
     const paused = whyPaused(layout.folders);
-    const running = await isOccupied(layout.own);
+    const running = await isBeingGuarded(layout);
     return { watcher: running ? (paused ? "paused" : "running") : "none", paused };
   }
   const monitored = monitoredRevision(layout);
@@ -143,7 +152,7 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const { live, lastKnownGood, journal } = disk;
   const common = { lastKnownGood, time: timestamp(file.changedAt) };
   if (live.kind === "foreign") {
-    const problem = file.kind === "invalid" ? cause(REASON.invalid, file.problem) : { message: live.why };
+    const problem = file.kind === "invalid" ? cause(REASON.invalid, file.problem) : { message: plainText(live.why) };
     return { phase: "Untried", ...common, ...problem };
   }
   const { revision } = live;

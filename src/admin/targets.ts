@@ -1,8 +1,8 @@
 import { closeSync, openSync } from "node:fs";
 import type { DiskTarget, TargetOptions } from "../fs/disk-target.ts";
-import { errorCode, unlessAbsent } from "../fs/files.ts";
+import { unlessAbsent } from "../fs/files.ts";
 import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
-import { type Folders, installedName, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
+import { type Folders, guardLayout, installedName, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { linkedRevision, revisionNumbers } from "../fs/revisions.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
@@ -10,7 +10,6 @@ import { guardedTargets, readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/validate.ts";
-import { messageOf } from "../text.ts";
 
 /** Every target that has left a trace on this node. */
 export function targetNames(folders: Folders): string[] {
@@ -39,13 +38,10 @@ export function openTarget(folders: Folders, name: string, options: TargetOption
 
 /** The records are for root alone. To go on without them would give a wrong answer. */
 function refuseUnreadable(folders: Folders): void {
-  try {
-    const layouts = targetsWithOwnFolder(folders).map((name) => layoutOf(folders, name));
-    const paths = [folders.manifests, ...layouts.flatMap(({ state, guardRecord }) => [state, guardRecord])];
-    for (const path of paths) unlessAbsent(() => closeSync(openSync(path, "r")));
-  } catch (error) {
-    throw errorCode(error) === "EACCES" ? new Error(`${messageOf(error)}: run this as root`) : error;
-  }
+  const records = targetsWithOwnFolder(folders)
+    .map((name) => layoutOf(folders, name))
+    .flatMap(({ state, spareState, guardRecord }) => [state, spareState, guardRecord]);
+  for (const path of [...records, guardLayout(folders).pause]) unlessAbsent(() => closeSync(openSync(path, "r")));
 }
 
 /** The revision that the live manifest is, or is the fallback for, or was meant to be. */

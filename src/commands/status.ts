@@ -84,7 +84,7 @@ function printDetails(view: View, diff: string | undefined, isNamed: boolean): v
   ].filter((note) => typeof note === "string");
   if (notes.length === 0 && view.trials.length < 2 && !diff) return;
   print(`\n${view.name}:`);
-  for (const note of notes) print(`  ${note}`);
+  for (const note of notes) print(`  ${plainText(note)}`);
   if (view.trials.length > 1) {
     const rows = view.trials
       .slice(0, TRIALS_SHOWN)

@@ -4,11 +4,10 @@ import { type Logger, pino } from "pino";
 import { untilGuardHasLooked } from "../admin/awaited.ts";
 import type { Destination } from "../admin/destination.ts";
 import { openTarget } from "../admin/targets.ts";
-import { isOccupied } from "../fs/lock.ts";
 import { Presence } from "../fs/presence.ts";
 import { writeRecord } from "../fs/record-file.ts";
 import { whyPaused } from "../guard/pause.ts";
-import { guardedTargets } from "../guard/records.ts";
+import { guardedTargets, isBeingGuarded } from "../guard/records.ts";
 import type { Disk } from "../policy/facts.ts";
 import { liveTrial } from "../policy/journal.ts";
 import { Reports } from "../report/reports.ts";
@@ -36,7 +35,7 @@ export class TemporaryGuard {
     const { folders } = this.destination.layout;
     await untilGuardHasLooked(folders);
     const known = this.#target();
-    if (!known || !(await isOccupied(known.layout.own))) await this.#start();
+    if (!known || !(await isBeingGuarded(known.layout))) await this.#start();
     const deadline = performance.now() + ADOPTION_MS;
     for (;;) {
       const name = this.#target()?.layout.name;

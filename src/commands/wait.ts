@@ -3,6 +3,7 @@ import { awaitedTargets, untilGuardHasLooked } from "../admin/awaited.ts";
 import { type FreshView, freshSurvey, type View } from "../admin/survey.ts";
 import { openTarget, targetNames } from "../admin/targets.ts";
 import { headline } from "../policy/status.ts";
+import { plainText } from "../text.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -47,7 +48,7 @@ export async function waitFor(args: Args, names: string[], more: object = {}): P
   const decisive = verdicts.find(({ outcome }) => outcome !== "healthy") ?? verdicts[0];
   if (!json) showProgress("");
   if (json && decisive) printJson({ ...decisive.view, ...more });
-  else for (const verdict of verdicts) print(`${verdict.view.name}: ${closingLine(verdict)}`);
+  else for (const verdict of verdicts) print(`${verdict.view.name}: ${plainText(closingLine(verdict))}`);
   return EXIT[decisive?.outcome ?? "unjudged"];
 }
 

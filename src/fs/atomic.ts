@@ -10,6 +10,7 @@
  */
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { errorCode } from "./files.ts";
 
 export const PRIVATE_FILE = 0o600;
 
@@ -60,7 +61,12 @@ export function removeDurably(path: string): void {
 export function ensureFolder(path: string, mode = 0o700): void {
   if (fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
   ensureFolder(dirname(path), 0o755);
-  fs.mkdirSync(path, { recursive: true, mode });
+  try {
+    // Node's `recursive` never returns where the parent is a mount of a folder that has been deleted.
+    fs.mkdirSync(path, { mode });
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST" || !fs.statSync(path).isDirectory()) throw error;
+  }
   flush(dirname(path));
 }
 

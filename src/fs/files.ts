@@ -30,6 +30,14 @@ export function ownStats(path: string): fs.Stats | undefined {
   return unlessAbsent(() => fs.lstatSync(path, { throwIfNoEntry: false }));
 }
 
+/** Even for root. A file system that has no limit reports a total of zero. */
+export function isFull(folder: string): boolean {
+  const { blocks, bfree, bavail, files, ffree } = fs.statfsSync(folder);
+  // ext4 counts as free a reserve that not even root may use: 2% of the disk, and at most 4096 blocks.
+  const hasNoBlocks = blocks > 0 && bavail === 0 && bfree <= Math.min(blocks / 50, 4096);
+  return hasNoBlocks || (files > 0 && ffree === 0);
+}
+
 export function readRange(path: string, position: number, length: number): Buffer {
   const fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
   try {

@@ -21,8 +21,10 @@ export interface Layout {
   revisionManifest(revision: number): string;
   own: string;
   state: string;
-  /** Holds the state while the resource folder cannot. The kubelet reads no name with a leading dot. */
+  /** Stands in for `own` while the resource folder cannot be written. The kubelet reads no name with a leading dot. */
+  spare: string;
   spareState: string;
+  spareGuardRecord: string;
   fallbackCopy: string;
   keptLogs: string;
   pruneMark: string;
@@ -37,6 +39,7 @@ const OWN_FOLDER_SUFFIX = "-startup-monitor";
 
 export function layoutOf(folders: Folders, name: string): Layout {
   const own = join(folders.resources, name + OWN_FOLDER_SUFFIX);
+  const spare = join(folders.manifests, `.${name}${OWN_FOLDER_SUFFIX}`);
   const revisionFolder = (revision: number): string => join(folders.resources, `${name}-pod-${revision}`);
   return {
     name,
@@ -49,7 +52,9 @@ export function layoutOf(folders: Folders, name: string): Layout {
     revisionManifest: (revision) => join(revisionFolder(revision), `${name}-pod.yaml`),
     own,
     state: join(own, "state.json"),
-    spareState: join(folders.manifests, `.${name}${OWN_FOLDER_SUFFIX}.json`),
+    spare,
+    spareState: join(spare, "state.json"),
+    spareGuardRecord: join(spare, "guarded.json"),
     fallbackCopy: join(own, "fallback.yaml"),
     keptLogs: join(own, "logs"),
     pruneMark: join(own, "pruned.json"),
@@ -60,8 +65,9 @@ export function layoutOf(folders: Folders, name: string): Layout {
   };
 }
 
-export function targetsWithOwnFolder({ resources }: Folders): string[] {
-  return namesIn(resources)
+export function targetsWithOwnFolder({ resources, manifests }: Folders): string[] {
+  const spares = namesIn(manifests).flatMap((name) => (name.startsWith(".") ? name.slice(1) : []));
+  return [...new Set([...namesIn(resources), ...spares])]
     .filter((name) => name.endsWith(OWN_FOLDER_SUFFIX))
     .map((name) => name.slice(0, -OWN_FOLDER_SUFFIX.length));
 }

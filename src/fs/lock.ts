@@ -4,9 +4,10 @@
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+import { closeSync, constants, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { plainText } from "../text.ts";
+import { ensureFolder } from "./atomic.ts";
 import { errorCode, unlessAbsent } from "./files.ts";
 
 // The flags that util-linux and BusyBox have in common.
@@ -16,7 +17,7 @@ export type Release = () => void;
 
 /** Gives nothing if another process still holds the lock after `waitSeconds`. */
 export async function acquire(path: string, waitSeconds: number): Promise<Release | undefined> {
-  mkdirSync(dirname(path), { recursive: true });
+  ensureFolder(dirname(path), 0o755);
   return lockOrClose(openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o600), EXCLUSIVE, waitSeconds);
 }
 

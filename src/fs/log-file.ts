@@ -1,6 +1,6 @@
-import { appendFileSync, closeSync, constants, mkdirSync, openSync, renameSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, constants, openSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { PRIVATE_FILE } from "./atomic.ts";
+import { ensureFolder, PRIVATE_FILE } from "./atomic.ts";
 import { unlessAbsent } from "./files.ts";
 
 const MAX_BYTES = 5 * 1024 * 1024;
@@ -9,7 +9,7 @@ const APPEND = constants.O_WRONLY | constants.O_APPEND | constants.O_CREAT | con
 
 /** Appends a line, keeping two backups. The write is synchronous, so that a kill loses none. */
 export function appendRotating(path: string, line: string): void {
-  mkdirSync(dirname(path), { recursive: true });
+  ensureFolder(dirname(path), 0o755);
   const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
   if (size + Buffer.byteLength(line) > MAX_BYTES) {
     unlessAbsent(() => renameSync(`${path}.1`, `${path}.2`));

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmdirSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod/mini";
 import { checked } from "../manifest/shape.ts";
-import { ensureFolder, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
+import { ensureFolder, PRIVATE_FILE, removeDurably, writeAtomically } from "./atomic.ts";
+import { namesIn, unlessAbsent } from "./files.ts";
 
 /** Each kind of record keeps its version until its own shape changes. */
 export const FIRST_FORMAT = 1;
@@ -26,5 +27,31 @@ export function readRecord<T>(path: string, schema: z.ZodMiniType<T>): T | undef
 
 export function writeRecord(path: string, record: object, formatVersion = FIRST_FORMAT): void {
   ensureFolder(dirname(path));
-  writeAtomically(path, `${JSON.stringify({ formatVersion, ...record }, null, 2)}\n`, PRIVATE_FILE);
+  writeAtomically(path, textOf(record, formatVersion), PRIVATE_FILE);
+}
+
+/** Throws if `path` cannot be written. The record is then in `spare`, so that `status` and `wait` still tell the truth. */
+export function writeRecordOrSpare(path: string, spare: string, record: object, formatVersion = FIRST_FORMAT): void {
+  try {
+    writeRecord(path, record, formatVersion);
+  } catch (error) {
+    try {
+      const isThere = unlessAbsent(() => readFileSync(spare, "utf8")) === textOf(record, formatVersion);
+      if (!isThere) writeRecord(spare, record, formatVersion);
+    } catch {
+      // The first failure is the one to report.
+    }
+    throw error;
+  }
+  removeSpare(spare);
+}
+
+/** Its folder goes with the last one. */
+export function removeSpare(path: string): void {
+  removeDurably(path);
+  if (namesIn(dirname(path)).length === 0) unlessAbsent(() => rmdirSync(dirname(path)));
+}
+
+function textOf(record: object, formatVersion: number): string {
+  return `${JSON.stringify({ formatVersion, ...record }, null, 2)}\n`;
 }

@@ -1,9 +1,9 @@
-import { renameSync, rmSync, type Stats, statSync } from "node:fs";
+import { renameSync, type Stats, statSync } from "node:fs";
 import { EMPTY_JOURNAL, type Journal } from "../policy/journal.ts";
 import { messageOf } from "../text.ts";
 import { cachedByStamp, stampOf, unlessAbsent } from "./files.ts";
 import type { Layout } from "./layout.ts";
-import { FIRST_FORMAT, parseRecord, writeRecord } from "./record-file.ts";
+import { FIRST_FORMAT, parseRecord, writeRecordOrSpare } from "./record-file.ts";
 import { journalSchema, STATE_FORMAT } from "./state-format.ts";
 import { format1Schema } from "./state-format-1.ts";
 
@@ -53,24 +53,13 @@ export class StateFile {
       // It may be a newer release's, so it is kept.
       if (this.#unreadable) unlessAbsent(() => renameSync(state, `${state}.unreadable`));
       this.#unreadable = false;
-      writeRecord(state, journal, STATE_FORMAT);
+      writeRecordOrSpare(state, spareState, journal, STATE_FORMAT);
       this.#held = { journal };
       this.isBehind = false;
       this.warn(undefined);
-      if (statOf(spareState)) rmSync(spareState);
     } catch (error) {
       this.warn(`cannot write ${state} (${messageOf(error)}); going on from memory`);
-      this.#saveSpare(journal);
       this.remember(journal);
-    }
-  }
-
-  /** So that `status` and `wait` still tell the truth. */
-  #saveSpare(journal: Journal): void {
-    try {
-      writeRecord(this.paths.spareState, journal, STATE_FORMAT);
-    } catch {
-      // The warning has been given.
     }
   }
 

@@ -84,7 +84,7 @@ function isInstallers(folders: Folders, file: string, manifest: ValidFile | unde
     return true;
   }
   const layout = layoutOf(folders, name);
-  return existsSync(layout.state) && !existsSync(layout.guardRecord);
+  return existsSync(layout.state) && ![layout.guardRecord, layout.spareGuardRecord].some(existsSync);
 }
 
 function problemWith(path: string): string | undefined {

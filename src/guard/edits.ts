@@ -1,7 +1,7 @@
 /** Guard is an installer whose input is an edit. All of this runs under the lock. */
 import { PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { type PresentFile, readManifest, type ValidFile } from "../fs/manifests.ts";
-import { nextRevision, pruneRevisions } from "../fs/revision-store.ts";
+import { pruneRevisions } from "../fs/revision-store.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { flagsOf } from "../manifest/command-line.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
@@ -21,7 +21,7 @@ export function storeEdit(
 ): { revision: number; path: string } {
   target.keepDisplacedEdit();
   endLateWrite(target, journal);
-  const revision = Math.max(nextRevision(target.layout, journal), target.revisions.newest() + 1);
+  const revision = target.revisions.next(journal);
   const bytes = file.kind === "valid" ? withoutFallbackAnnotations(file.bytes) : file.bytes;
   const path = target.keepSomewhere(bytes, () => {
     target.revisions.add(revision, { ...file, ...parseManifest(bytes) } as PresentFile);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
@@ -134,7 +135,8 @@ export class GuardedPod {
     if (target.record.stoodAside) target.saveRecord({ stoodAside: false });
 
     const kept = target.layout.revisionManifest(trial.revision);
-    statusLog.note("warn", "kept", fallbackOf(trial.state) && `the rejected edit of ${name} is kept in ${kept}`);
+    const isKept = fallbackOf(trial.state) && existsSync(kept);
+    statusLog.note("warn", "kept", isKept ? `the rejected edit of ${name} is kept in ${kept}` : undefined);
     if (live.kind === "invalid" || !settled) return;
     const unprobed = `${name} has no probe that can be run from here, so it is judged by its restarts`;
     statusLog.note("info", "unprobed", answer?.kind === "unprobeable" ? unprobed : undefined);

@@ -6,7 +6,7 @@ import { unlessAbsent } from "../fs/files.ts";
 import type { Layout } from "../fs/layout.ts";
 import { type ManifestFile, type PresentFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { keepOverwritten } from "../fs/overwritten.ts";
-import { writeRecord } from "../fs/record-file.ts";
+import { writeRecordOrSpare } from "../fs/record-file.ts";
 import { revisionNumbers, type StoredRevision } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
@@ -89,7 +89,10 @@ export class GuardedTarget extends DiskTarget {
 
   #revisionOf(file: PresentFile, journal: Journal): number | undefined {
     const { current } = journal;
-    const isCurrent = current && !isSwapped(current.state) && this.#holds(file, current.revision, current.digest);
+    // Where guard could not store an edit that does not parse, another process has only its time to go by.
+    const isUnstored = current && !current.digest && file.kind === "invalid" && file.changedAt <= current.began;
+    const isCurrent =
+      current && !isSwapped(current.state) && (isUnstored || this.#holds(file, current.revision, current.digest));
     return this.#untried(file, journal) ?? (isCurrent ? current.revision : undefined);
   }
 
@@ -231,7 +234,8 @@ export class GuardedTarget extends DiskTarget {
 
   saveRecord(changes: Partial<GuardRecord> = {}): void {
     Object.assign(this.record, changes);
-    this.orWarn(this.layout.guardRecord, () => writeRecord(this.layout.guardRecord, this.record));
+    const { guardRecord, spareGuardRecord } = this.layout;
+    this.orWarn(guardRecord, () => writeRecordOrSpare(guardRecord, spareGuardRecord, this.record));
   }
 
   /** Trouble with the resource folder must not block a fallback. */
@@ -245,12 +249,16 @@ export class GuardedTarget extends DiskTarget {
   }
 
   protected override isBehind(): boolean {
-    return super.isBehind() || this.revisions.isBehind || !fs.existsSync(this.layout.guardRecord);
+    return super.isBehind() || this.revisions.isBehind || !this.#isRecordStored();
+  }
+
+  #isRecordStored(): boolean {
+    return fs.existsSync(this.layout.guardRecord) && !fs.existsSync(this.layout.spareGuardRecord);
   }
 
   protected override writeBack(): void {
     this.orWarn("revisions", () => this.revisions.writeBack());
-    if (!fs.existsSync(this.layout.guardRecord)) this.saveRecord();
+    if (!this.#isRecordStored()) this.saveRecord();
     if (this.#seen) this.markSeen(this.#seen);
     super.writeBack();
   }

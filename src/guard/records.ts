@@ -1,6 +1,8 @@
 import * as z from "zod/mini";
+import { removeDurably } from "../fs/atomic.ts";
 import { type Folders, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
-import { readRecord, writeRecord } from "../fs/record-file.ts";
+import { isOccupied } from "../fs/lock.ts";
+import { readRecord, removeSpare, writeRecord } from "../fs/record-file.ts";
 
 const guardRecord = z.object({
   /** Its name in the manifests folder. */
@@ -19,7 +21,17 @@ const guardRecord = z.object({
 export type GuardRecord = z.infer<typeof guardRecord>;
 
 export function readGuardRecord(layout: Layout): GuardRecord | undefined {
-  return readRecord(layout.guardRecord, guardRecord);
+  return readRecord(layout.spareGuardRecord, guardRecord) ?? readRecord(layout.guardRecord, guardRecord);
+}
+
+export function removeGuardRecord(layout: Layout): void {
+  removeSpare(layout.spareGuardRecord);
+  removeDurably(layout.guardRecord);
+}
+
+/** A guard holds a lock on each folder that has the record of a target that it guards. */
+export async function isBeingGuarded({ own, spare }: Layout): Promise<boolean> {
+  return (await isOccupied(own)) || isOccupied(spare);
 }
 
 export function guardedTargets(folders: Folders): { layout: Layout; record: GuardRecord }[] {

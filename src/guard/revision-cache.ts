@@ -1,7 +1,8 @@
 import type { Layout } from "../fs/layout.ts";
 import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
-import { removeRevision, storeRevision } from "../fs/revision-store.ts";
+import { nextRevision, removeRevision, storeRevision } from "../fs/revision-store.ts";
 import { lastKnownGood, markGood, revisionNumbers } from "../fs/revisions.ts";
+import type { Journal } from "../policy/journal.ts";
 
 /** Besides last-known-good: the revision on trial, and those just before it. */
 const NEWEST_HELD = 3;
@@ -21,7 +22,8 @@ export class RevisionCache {
   }
 
   read(number: number): ManifestFile {
-    const [stored, held] = [readManifest(this.layout.revisionManifest(number)), this.#held.get(number)];
+    const held = this.#held.get(number);
+    const stored = this.#orFromMemory(() => readManifest(this.layout.revisionManifest(number)), held);
     if (held && stored.kind !== held.kind) {
       this.#unstored.add(number);
       return held;
@@ -31,7 +33,21 @@ export class RevisionCache {
   }
 
   newest(): number {
-    return Math.max(0, ...revisionNumbers(this.layout).slice(0, 1), ...this.#held.keys());
+    const held = [...this.#held.keys()];
+    return Math.max(
+      0,
+      ...this.#orFromMemory(() => revisionNumbers(this.layout), held.length > 0 ? held : undefined),
+      ...held,
+    );
+  }
+
+  /** The number for a new edit. */
+  next(journal: Journal): number {
+    const afterHeld = this.newest() + 1;
+    return Math.max(
+      this.#orFromMemory(() => nextRevision(this.layout, journal), afterHeld),
+      afterHeld,
+    );
   }
 
   lastKnownGood(): number | undefined {
@@ -66,6 +82,16 @@ export class RevisionCache {
     for (const number of this.#unstored) this.#store(number);
     if (this.#good !== undefined && this.#good !== lastKnownGood(this.layout)) markGood(this.layout, this.#good);
     this.#linked = this.#good;
+  }
+
+  /** A disk that fails to read is an error only where memory has no answer. */
+  #orFromMemory<T>(read: () => T, held: T | undefined): T {
+    try {
+      return read();
+    } catch (error) {
+      if (held === undefined) throw error;
+      return held;
+    }
   }
 
   #store(number: number): void {

@@ -1,4 +1,4 @@
-import { ensureFolder, removeDurably } from "../fs/atomic.ts";
+import { ensureFolder } from "../fs/atomic.ts";
 import { type Folders, guardLayout, type Layout, layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
 import { Presence } from "../fs/presence.ts";
@@ -12,7 +12,7 @@ import { dependsOn } from "./dependencies.ts";
 import { discover, type GuardedFile } from "./discovery.ts";
 import type { GuardedPod } from "./guarded-pod.ts";
 import { problemWithPause, whyPaused } from "./pause.ts";
-import { type GuardRecord, guardedTargets, readGuardRecord } from "./records.ts";
+import { type GuardRecord, guardedTargets, readGuardRecord, removeGuardRecord } from "./records.ts";
 
 const SCAN_MS = 1000;
 
@@ -69,7 +69,7 @@ export class Supervisor {
     for (const name of this.#files.keys()) {
       if (files.has(name)) continue;
       this.#pods.delete(name);
-      removeDurably(layoutOf(folders, name).guardRecord);
+      removeGuardRecord(layoutOf(folders, name));
     }
     this.#files = files;
     const matches = (wanted: string, [name, { file }]: [string, GuardedFile]): boolean => [name, file].includes(wanted);
@@ -94,16 +94,16 @@ export class Supervisor {
   async #keepTurning(layout: Layout, guarded: GuardedPod): Promise<void> {
     const { watcher } = this.parts;
     // `status` and `wait` see by this lock that the target is guarded, which `--only` may have ended.
-    const presence = new Presence(layout.own);
+    const presences = [layout.own, layout.spare].map((folder) => new Presence(folder));
     while (this.#pods.get(layout.name) === guarded) {
-      await presence.show().catch(() => false);
+      for (const presence of presences) await presence.show().catch(() => false);
       const { changes } = watcher;
       const nextTurnInMs = (await this.#isSameCluster(guarded))
         ? await guarded.turn(this.#downDependency(guarded))
         : SCAN_MS;
       await watcher.sleep(watcher.changes === changes ? nextTurnInMs : 0);
     }
-    presence.end();
+    for (const presence of presences) presence.end();
   }
 
   /** Under a new cluster the target starts anew, with no revisions. Until that has worked, it is not judged. */

@@ -6,6 +6,7 @@ import { keepOverwritten } from "../fs/overwritten.ts";
 import { removeRevision, storeRevision } from "../fs/revision-store.ts";
 import { markGood } from "../fs/revisions.ts";
 import { StateFile } from "../fs/state-file.ts";
+import { removeGuardRecord } from "../guard/records.ts";
 import { withoutCurrent } from "../policy/journal.ts";
 import type { Plan } from "./plan.ts";
 
@@ -45,7 +46,7 @@ export async function writeInstall(
   }
 
   // A pod that was edited by hand until now is the installer's from here on.
-  removeDurably(layout.guardRecord);
+  removeGuardRecord(layout);
   if (plan.newLastKnownGood !== undefined) markGood(layout, plan.newLastKnownGood);
   if (plan.handEdit) {
     print(`the live manifest had been edited by hand; it is kept in ${keepOverwritten(layout, plan.handEdit)}`);

@@ -72,6 +72,15 @@ export function unfinishedTrials(journal: Journal): Trial[] {
   return finished < 0 ? trials : trials.slice(0, finished);
 }
 
+/** What last-known-good is by the record, for when its link cannot be written. */
+export function recordedGood(journal: Journal): number | undefined {
+  const good = ({ state, revision }: Trial): number | undefined =>
+    state.phase === "Healthy" ? revision : fallbackOf(state)?.exact ? undefined : fallbackOf(state)?.to;
+  return allTrials(journal)
+    .map(good)
+    .find((revision) => revision !== undefined);
+}
+
 /** Whether the last trial of this revision went badly. */
 export function hasFailed(journal: Journal, revision: number): boolean {
   const state = allTrials(journal).find((trial) => trial.revision === revision)?.state;

@@ -2,7 +2,10 @@ import { fs } from "memfs";
 
 let fault;
 
-/** Makes call number `call` fail with `code`, and with `lasting` every later one too. `failed` then names the first. */
+/**
+ * Makes call number `call` fail with `code`, and with `lasting` every later one too. `failed` then names the first.
+ * With `under`, only the calls for paths in that folder count.
+ */
 export function failAt(wanted) {
   fault = wanted && { ...wanted };
   return fault;
@@ -11,7 +14,8 @@ export function failAt(wanted) {
 const failing =
   (name) =>
   (...args) => {
-    if (fault && (fault.call-- === 0 || (fault.lasting && fault.failed))) {
+    const counts = fault && (!fault.under || String(args[0]).startsWith(fault.under));
+    if (counts && (fault.call-- === 0 || (fault.lasting && fault.failed))) {
       fault.failed ??= name;
       throw Object.assign(new Error(`${fault.code}: ${name}`), { code: fault.code });
     }
