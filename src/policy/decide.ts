@@ -18,7 +18,7 @@ import type { Decision, Facts, Memory, Revision, Settings, Step, Turn } from "./
 import { type Health, healthOf, minReadyMs } from "./health.ts";
 import { allTrials, type Journal, liveTrial, triedManifests, withCurrent } from "./journal.ts";
 import { nudges } from "./nudge.ts";
-import { riskOfFallback, withProgress } from "./progress.ts";
+import { isTooSoonToTell, riskOfFallback, withProgress } from "./progress.ts";
 import { rescue } from "./rescue.ts";
 import {
   type Fallback,
@@ -154,7 +154,7 @@ function judge(turn: Turn, given: Trial, state: Extract<State, { phase: "Trial" 
   const expired = !waits && timeLeft(deadline, now) <= 0;
   const excusing = rebooted ? { ...turn, excusedStarts: startsSoFar(facts) } : turn;
   const failure = certainFailure(excusing, trial, health) ?? (expired ? lateFailure(turn, health) : undefined);
-  if (failure) return fail(turn, trial, failure);
+  if (failure && !isTooSoonToTell(turn, trial)) return fail(turn, trial, failure);
 
   const found = outside ? { message: outside } : health.passingMs < 0 ? findingOf(turn) : undefined;
   // The record is rewritten when the reason changes, not for each new wording of it.

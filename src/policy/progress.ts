@@ -2,11 +2,13 @@
 import type { Pod } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
 import { dataRisk, neverReachedData, type Revised } from "./data-risk.ts";
-import { type Facts, type Revision, storedPod } from "./facts.ts";
+import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";
 import type { Health } from "./health.ts";
 import { allTrials, unfinishedTrials } from "./journal.ts";
 import type { Running } from "./running.ts";
 import type { Progress, Trial } from "./states.ts";
+
+const FIRST_LINES_MS = 20_000;
 
 /** Notes how far the revision on trial has got, and as which version. */
 export function withProgress(trial: Trial, facts: Facts, health: Health): Trial {
@@ -40,6 +42,20 @@ function versionsOf(trial: Trial, { running, answer, pods = [] }: Facts): Pick<T
     version: loggedBy(true) ?? servedUnless("previous") ?? trial.version,
     replacedVersion: trial.replacedVersion ?? servedUnless("new") ?? loggedBy(false),
   };
+}
+
+/**
+ * A failure is often seen just as a container starts again, before its log shows whether it gets to its data this time.
+ * Where it never did before, and the fallback depends on it, the verdict waits a little.
+ */
+export function isTooSoonToTell({ facts, timers }: Turn, trial: Trial): boolean {
+  const { live, running, fallbackTarget } = facts;
+  if (trial.progress !== "Unknown" || live.kind !== "revision" || running.kind !== "new" || !fallbackTarget)
+    return false;
+  const name = programOf(live.pod)?.container.name ?? "";
+  const earlier = running.containers.find((container) => container.name === name)?.runs.slice(0, -1) ?? [];
+  if (earlier.length === 0 || !neverReachedData(live.pod, { [name]: earlier })) return false;
+  return riskOfFallback(trial, fallbackTarget, facts) !== undefined && timers.lasted("too soon") < FIRST_LINES_MS;
 }
 
 /** Why going back from this trial to `target` would endanger data, if it would. */

@@ -12,6 +12,7 @@ import type { Program } from "../manifest/program.ts";
 type Stage = "unknown" | "starting" | "stuck" | "past" | "reached";
 
 const VERSION = /(?:"etcd-version":\s*"|etcd Version: |(?:\] |"msg":\s*")Version: v)(\d+\.\d+)/;
+const PANIC = /^(panic|fatal error): /;
 
 /** etcd binds its peer and client ports, then prints its settings, and only then opens its data. */
 const ETCD_STARTS = /configuring peer listeners|etcd Version: /;
@@ -37,6 +38,7 @@ export class StartUp {
   add(line: string): void {
     if (this.#stage === "reached") return;
     this.version ??= line.match(VERSION)?.[1];
+    if (this.#stage === "starting" && PANIC.test(line)) this.#stage = "stuck";
     if (this.program.name === ETCD) this.#stage = this.#etcdStage(line);
     if (this.program.name === API_SERVER) this.#stage = this.#apiServerStage(line);
     this.#isFirstLine &&= line.startsWith("Flag --");
