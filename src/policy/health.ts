@@ -97,6 +97,8 @@ function mayBeInBackOff({ facts, timers }: Turn, { name, runs }: ContainerRuns):
   const run = runs.at(-1);
   if (!run || run.status) return false;
   const { first, second, longest } = BACK_OFF_MS;
-  const backOff = run.restart === 0 ? first : Math.min(second * 2 ** (run.restart - 1), longest);
+  // After an error in its log, a kubelet that is slow to start it again is the likelier story.
+  const afterFirstRun = run.lastError ? second : first;
+  const backOff = run.restart === 0 ? afterFirstRun : Math.min(second * 2 ** (run.restart - 1), longest);
   return Math.max(timers.lasted(`run ${name} ${run.restart}`), facts.now.wall - run.startedAt) < backOff;
 }
