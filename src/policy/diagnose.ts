@@ -1,6 +1,7 @@
 /** The one place that words what is wrong with a pod. The most specific cause wins. */
 import { type Cause, cause } from "../manifest/cause.ts";
 import { allContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import { apiReference } from "../manifest/validate.ts";
 import { crashingContainer } from "./crashes.ts";
 import type { Obstacle } from "./evidence.ts";
 import type { Facts, Turn } from "./facts.ts";
@@ -24,7 +25,9 @@ export function diagnose(turn: Turn): Cause {
   }
   const nothingRuns = pods !== undefined && answer?.kind === "unhealthy" && answer.contact === "refused";
   if (running.kind === "previous" || (running.kind === "unknown" && !running.uid && nothingRuns)) {
-    return cause(REASON.neverStarted, `no start of ${waiting}; the kubelet has not made the pod: ${RESTART_KUBELET}`);
+    // Where the kubelet's version is not known, such a manifest has had a trial.
+    const why = [apiReference(live.pod), RESTART_KUBELET].filter(Boolean).join("; ");
+    return cause(REASON.neverStarted, `no start of ${waiting}; the kubelet has not made the pod: ${why}`);
   }
   if (answer?.kind === "unhealthy") return withLastError(answer.cause, turn.facts);
   if (answer?.kind === "healthy")
