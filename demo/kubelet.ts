@@ -61,6 +61,7 @@ export class Kubelet extends EventEmitter<Events> {
   readonly #workers = new Map<string, PodWorker>();
   readonly #lastParsed = new Map<string, { text: string; pod: StaticPod; at: number }>();
   readonly #timer = setInterval(() => this.#scan(), SCAN_MS);
+  #isPaused = false;
 
   constructor(settings: Settings) {
     super();
@@ -72,7 +73,24 @@ export class Kubelet extends EventEmitter<Events> {
     await Promise.all([...this.#workers.values()].map((worker) => this.#remove(worker)));
   }
 
+  /** It stops acting on manifests, as a kubelet that is stuck does. Its pods run on. */
+  pause(): void {
+    this.#isPaused = true;
+  }
+
+  resume(): void {
+    this.#isPaused = false;
+  }
+
+  /** Kills a pod's containers, which are then started again. */
+  async kill(name: string): Promise<void> {
+    const runs = [...(this.#workers.get(name)?.runs.values() ?? [])];
+    for (const { child } of runs) child.kill("SIGKILL");
+    await Promise.all(runs.map(({ closed }) => closed));
+  }
+
   #scan(): void {
+    if (this.#isPaused) return;
     const files = fs.readdirSync(this.#settings.manifests).filter((file) => !file.startsWith("."));
     const pods = files.toSorted().flatMap((file) => this.#read(file) ?? []);
     const wanted = new Map(pods.map((pod) => [pod.metadata.name, pod]));
