@@ -63,6 +63,7 @@ export class GuardedPod {
 
   async #guard(dependencyDown: string | undefined): Promise<number> {
     const { target } = this;
+    if (target.hasDisplacedFile) await target.exclusively(() => target.keepDisplacedEdit());
     // In this order, the disk's stamp vouches for the file too.
     const disk = target.read();
     const file = readManifest(target.livePath);

@@ -194,11 +194,17 @@ export class GuardedTarget extends DiskTarget {
     this.#judged = bytes;
   }
 
-  /** Also clears up after a kill between the link and the rename. */
+  /** A kill has come between the link and its removal. */
+  get hasDisplacedFile(): boolean {
+    return fs.existsSync(this.#aside);
+  }
+
   keepDisplacedEdit(): void {
     const displaced = readManifest(this.#aside);
     if (displaced.kind === "missing") return;
-    if (!this.#judged?.equals(displaced.bytes)) this.keepUnjudged(displaced.bytes);
+    const newest = this.revisions.read(this.revisions.newest());
+    const known = [this.#judged, this.seen()?.bytes, newest.kind === "missing" ? undefined : newest.bytes];
+    if (!known.some((bytes) => bytes?.equals(displaced.bytes))) this.keepUnjudged(displaced.bytes);
     fs.rmSync(this.#aside);
   }
 

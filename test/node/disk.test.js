@@ -50,9 +50,9 @@ test.for(Object.entries(JOBS))("%s survives a power cut before each of its chang
     killed = await runUntil(box, job, point);
     await disk.cutPower();
 
-    expect([job.before.live, job.after.live], `at point ${point}`).toContain(standing(box).live);
+    expect([job.before.live, job.after.live], `at point ${point}`).toContain(standing(box, job).live);
     if (killed) await runUntil(box, job);
-    expect(standing(box), `after a restart from point ${point}`).toMatchObject(job.after);
+    expect(standing(box, job), `after a restart from point ${point}`).toMatchObject(job.after);
     await box.end();
     await disk.unmount();
   }

@@ -1,7 +1,10 @@
 import * as fs from "node:fs";
 import { fileURLToPath } from "node:url";
+import { expect } from "vitest";
+import { record } from "../../src/tracked/snapshot.ts";
 import { COMMAND } from "./sandbox.js";
 import { serve } from "./servers.js";
+import { inventoryIn, manifestReading } from "./tracked.js";
 
 const DIE_AT = fileURLToPath(new URL("die-at.js", import.meta.url));
 const LIVE = "manifests/web-pod.yaml";
@@ -29,6 +32,40 @@ function fallback(prepare) {
   };
 }
 
+const FILES = ["config", "extra"];
+
+const restoreOfFiles = {
+  async prepare(box) {
+    for (const name of FILES) box.write(`etc/${name}`, `good ${name}`);
+    box.write("manifests/web.yaml", manifestReading(box));
+    box.store(1, manifestReading(box));
+    box.markGood(1);
+    record({ folder: box.path("resources/web-pod-1"), entries: [] }, inventoryIn(box).filesOf(box.live("web.yaml")));
+    const guarded = { formatVersion: 1, file: "web.yaml", pod: "demo/web", annotate: true };
+    box.write("resources/web-startup-monitor/guarded.json", JSON.stringify(guarded));
+
+    for (const name of FILES) box.write(`etc/${name}`, `rejected ${name}`);
+    for (const path of ["manifests/web.yaml", "resources/web-pod-2/web-pod.yaml"]) {
+      box.write(path, manifestReading(box, { flags: ["--x"] }));
+    }
+    for (const restart of [0, 1]) box.logRun({ restart, lines: ["Error: unknown flag: --x"] });
+  },
+  command: (box) => [COMMAND, "guard", ...box.place, ...box.watching],
+  lastWords: '"phase":"FallingBack"',
+  before: { live: "2", good: 1 },
+  after: { live: "1", good: 1, manifests: ["web.yaml"], files: FILES },
+  /** Throws if a file is not whole, if its rejected contents are lost, or if the old manifest meets them. */
+  standing(box) {
+    const live = box.live("web.yaml").spec.containers[0].args.includes("--x") ? "2" : "1";
+    const kept = Object.values(box.snapshot());
+    for (const name of FILES) {
+      const allowed = [...(kept.includes(`rejected ${name}`) ? ["good"] : []), ...(live === "2" ? ["rejected"] : [])];
+      expect(allowed.map((word) => `${word} ${name}`)).toContain(box.read(`etc/${name}`));
+    }
+    return { live, good: box.lastKnownGood(), manifests: box.list("manifests"), files: box.list("etc") };
+  },
+};
+
 /** Each job: how to set it up, its command, what it prints when its writes are done, and the disk before and after. */
 export const JOBS = {
   "a fallback": fallback(() => {}),
@@ -36,6 +73,7 @@ export const JOBS = {
     fs.rmSync(box.path(LIVE));
     fs.symlinkSync(box.path("resources/web-pod-8/web-pod.yaml"), box.path(LIVE));
   }),
+  "a restore of several files": restoreOfFiles,
   "an acceptance": {
     async prepare(box) {
       box.port = await serve(box, (_request, response) => response.end("ok"));
@@ -83,7 +121,8 @@ export async function runUntil(box, job, point = -1) {
 }
 
 /** Throws if the manifest or the link is not whole. */
-export function standing(box) {
+export function standing(box, job) {
+  if (job?.standing) return job.standing(box);
   const { metadata, spec } = box.live();
   if (spec.terminationGracePeriodSeconds !== 1 || !spec.containers[0].readinessProbe.httpGet.path) {
     throw new Error("the manifest is cut off");
