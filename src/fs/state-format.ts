@@ -33,6 +33,7 @@ const trial: z.ZodMiniType<Trial> = z.object({
   changed: wallTime,
   renewals: number,
   progress: z.enum(["None", "Unknown", "Served", "Ready"]),
+  harmlessStarts: z.optional(number),
   version: z.optional(text),
   replacedVersion: z.optional(text),
   noFallback: z.optional(text),

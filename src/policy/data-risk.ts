@@ -47,16 +47,28 @@ export function dataRisk(target: Revised, mayHaveWritten: Revised[], answer?: An
     : undefined;
 }
 
-/** True only where a pod's runs prove that etcd never opened its data, or that kube-apiserver never served. */
-export function neverReachedData(pod: Pod, containers: Record<string, Run[]>): boolean {
+/**
+ * True only where a pod's runs prove that etcd never opened its data, or that kube-apiserver never served.
+ * For its first `harmless` starts that is proven already.
+ */
+export function neverReachedData(pod: Pod, containers: Record<string, Run[]>, harmless = 0): boolean {
   const program = programOf(pod);
   return (program ? [program.container] : pod.spec.containers).every(({ name }) => {
     const runs = Object.hasOwn(containers, name) ? (containers[name] ?? []) : [];
     if (runs.some((run) => run.reachedData)) return false;
     // Runs that are no longer visible had the same command line, unless a file had a say in it.
     if (runs.some((run) => run.lastError?.kind === "usage") && !(program && hasUnreadSettings(program))) return true;
-    return runs.every((run, index) => run.restart === index && diedEarly(run));
+    const later = runs.filter(({ restart }) => restart >= harmless);
+    return later.every((run, index) => run.restart === harmless + index && diedEarly(run));
   });
+}
+
+/** How many starts, from the first on, ended short of the data. The latest does not count, since it may yet go on. */
+export function harmlessStarts(runs: Run[], known: number): number {
+  // A pod that comes back after its logs were deleted counts its restarts from zero again.
+  let count = (runs.at(-1)?.restart ?? known) < known ? 0 : known;
+  for (const run of runs.slice(0, -1)) if (run.restart === count && diedEarly(run)) count++;
+  return count;
 }
 
 function diedEarly({ reachedData, status, lastError }: Run): boolean {

@@ -1,7 +1,8 @@
 /** Which revisions may have written data, and so whether going back past them is safe. */
 import type { Pod } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
-import { dataRisk, neverReachedData, type Revised } from "./data-risk.ts";
+import { dataRisk, harmlessStarts, neverReachedData, type Revised } from "./data-risk.ts";
+import type { Run } from "./evidence.ts";
 import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";
 import type { Health } from "./health.ts";
 import { allTrials, unfinishedTrials } from "./journal.ts";
@@ -13,11 +14,14 @@ const FIRST_LINES_MS = 20_000;
 /** Notes how far the revision on trial has got, and as which version. */
 export function withProgress(trial: Trial, facts: Facts, health: Health): Trial {
   if (facts.live.kind !== "revision") return trial;
-  return { ...trial, ...versionsOf(trial, facts), progress: progressOf(trial, facts.live.pod, facts, health) };
+  const harmless = harmlessStarts(programRuns(facts), trial.harmlessStarts ?? 0);
+  const noted = { ...trial, ...versionsOf(trial, facts), harmlessStarts: harmless || undefined };
+  return { ...noted, progress: progressOf(noted, facts.live.pod, facts, health) };
 }
 
 /** That it has served is never taken back. */
-function progressOf({ progress }: Trial, pod: Pod, { running, answer }: Facts, health: Health): Progress {
+function progressOf(trial: Trial, pod: Pod, { running, answer }: Facts, health: Health): Progress {
+  const { progress } = trial;
   if (health.passingMs >= 0 && answer?.kind === "healthy") return "Ready";
   if (progress === "Ready" || progress === "Served" || running.kind === "previous") return progress;
   if (running.kind === "unknown" || running.uid === undefined) return "Unknown";
@@ -25,7 +29,7 @@ function progressOf({ progress }: Trial, pod: Pod, { running, answer }: Facts, h
   const answered = containers.length > 0 && answer?.kind === "unhealthy" && answer.contact === "answered";
   if (answered || containers.some(({ runs }) => runs.some((run) => run.reachedData))) return "Served";
   const runs = Object.fromEntries(containers.map(({ name, runs }) => [name, runs]));
-  return neverReachedData(pod, runs) ? "None" : "Unknown";
+  return neverReachedData(pod, runs, trial.harmlessStarts) ? "None" : "Unknown";
 }
 
 /** Where it is not known which pod answers, the first answer is the replaced pod's, and the latest the new one's. */
@@ -49,12 +53,9 @@ function versionsOf(trial: Trial, { running, answer, pods = [] }: Facts): Pick<T
  * Where it never did before, and the fallback depends on it, the verdict waits a little.
  */
 export function isTooSoonToTell({ facts, timers }: Turn, trial: Trial): boolean {
-  const { live, running, fallbackTarget } = facts;
-  if (trial.progress !== "Unknown" || live.kind !== "revision" || running.kind !== "new" || !fallbackTarget)
-    return false;
-  const name = programOf(live.pod)?.container.name ?? "";
-  const earlier = running.containers.find((container) => container.name === name)?.runs.slice(0, -1) ?? [];
-  if (earlier.length === 0 || !neverReachedData(live.pod, { [name]: earlier })) return false;
+  const { fallbackTarget } = facts;
+  const neverDid = trial.harmlessStarts !== undefined && trial.harmlessStarts === programRuns(facts).at(-1)?.restart;
+  if (trial.progress !== "Unknown" || !neverDid || !fallbackTarget) return false;
   return riskOfFallback(trial, fallbackTarget, facts) !== undefined && timers.lasted("too soon") < FIRST_LINES_MS;
 }
 
@@ -78,4 +79,10 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
   const successor = trials.findLast(({ revision, replacedVersion }) => revision > target.number && replacedVersion);
   const version = versionOf(target.number) ?? programOf(target.pod)?.taggedVersion ?? successor?.replacedVersion;
   return dataRisk({ pod: target.pod, version }, mayHaveWritten, ownAnswer);
+}
+
+/** The runs of the container that holds the new pod's control-plane component. */
+function programRuns({ live, running }: Facts): Run[] {
+  if (live.kind === "invalid" || running.kind !== "new") return [];
+  return running.containers.find(({ name }) => name === programOf(live.pod)?.container.name)?.runs ?? [];
 }

@@ -57,6 +57,8 @@ export interface Trial {
   /** How often a reboot or a rewrite of the manifest has given it a new deadline. */
   renewals: number;
   progress: Progress;
+  /** How many of its program's starts were seen to end short of its data. The kubelet deletes their logs. */
+  harmlessStarts?: number;
   /** The version that its program announced. */
   version?: string;
   /** That of the pod which it replaced, whose own trial may not be on record. */

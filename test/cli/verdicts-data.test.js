@@ -84,6 +84,16 @@ describe.concurrent("under guard", { timeout: 2 * PATIENCE_MS }, () => {
     );
   });
 
+  test("and by `rollback`, after the kubelet has deleted the logs that proved it", async ({ box, expect }) => {
+    const node = await GuardedPods.start(box, { web: API });
+    const refused = 'E0105 1] "command failed" err="listen tcp 0.0.0.0:6443: bind: address already in use"';
+    node.save("web", dies(ENCRYPTED, announces("1.34.3"), refused));
+    await new Promise((resolve) => node.kubelet.on("start", (_, restart) => restart === 3 && resolve()));
+    // It refuses while a start is too young to have logged anything.
+    await until("a rollback", async () => (await box.run("rollback")).code === 0);
+    expect(await node.reached("web", 2)).toMatch(/^FellBack Manual/);
+  });
+
   test("with no logs to show how far it got, a risky edit may have written", async ({ box, expect }) => {
     const edited = { ...ENCRYPTED, flags: ["--wrong"] };
     const flags = ["--fallback-timeout-duration=8s", `--pod-logs-dir=${box.path("absent")}`];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { dataRisk, neverReachedData } from "../../src/policy/data-risk.ts";
+import { dataRisk, harmlessStarts, neverReachedData } from "../../src/policy/data-risk.ts";
 
 const IMAGES = { etcd: "example.com/base:3.5.21-0", "kube-apiserver": "example.com/base:v1.33.4" };
 
@@ -129,4 +129,15 @@ test.for([
 ])("never reached its data is %s where %s", ([never, , byRestart, settings]) => {
   const main = Object.entries(byRestart).map(([restart, run]) => ({ restart: Number(restart), ...run }));
   expect(neverReachedData(revision("etcd", settings).pod, { main, sidecar: [{ restart: 0 }] })).toBe(never);
+});
+
+test.for([
+  ["all but the latest", [0, 1, 2], 0, 2],
+  ["on from those whose logs have gone", [3, 4], 3, 4],
+  ["not across a start that nobody saw", [4, 5], 3, 3],
+  ["anew where the kubelet does", [0, 1], 3, 1],
+  ["as before while there is none to see", [], 3, 3],
+])("harmless starts are counted %s", ([, restarts, known, count]) => {
+  const runs = restarts.map((restart) => ({ restart, startedAt: 0, reachedData: false }));
+  expect(harmlessStarts(runs, known)).toBe(count);
 });
