@@ -155,7 +155,7 @@ describe("the .deb, under systemd", () => {
     host.write(config, "bad\n");
     host.write(file, pod({ file: config, flags: ["--prot=1"] }));
     expect(await host.command("wait")).toMatchObject({ code: 3, stdout: expect.stringContaining("flag: --prot") });
-    expect.soft(host.read(config)).toBe("good\n");
+    expect(host.read(config)).toBe("good\n");
     expect(await host.exec("stat", "--format=%u:%g %a", file, config)).toBe("990:990 600\n".repeat(2));
     await answers(host, 8080);
     const doctor = await host.command("doctor", "--runtime-endpoint=none");
