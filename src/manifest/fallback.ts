@@ -41,7 +41,7 @@ export function nudged(live: Manifest, count: number): Buffer {
   return edited(live.bytes, [annotation(NUDGE, count > 0 ? String(count) : undefined)]);
 }
 
-/** The marks that the product left on a fallback while it was seeing it through. */
+/** The marks that a fallback gets while it waits for its pod. */
 export function progressOf(pod: Pod): { nudges: number; rescueStage?: string } {
   const annotations = pod.metadata.annotations ?? {};
   const [stage, digest] = String(annotations[RESCUE]).split(" ");

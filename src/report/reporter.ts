@@ -24,7 +24,7 @@ export interface Reporter {
   deliver(report: Report): Promise<void>;
 }
 
-/** A failure that trying again would not mend. */
+/** A failure that trying again would not fix. */
 export class Undeliverable extends Error {}
 
 export interface ObjectName {
