@@ -40,6 +40,8 @@ export function noteLiveFile(target: GuardedTarget, file: ValidFile, revision: n
   target.markSeen(file);
   target.orWarn(`revision ${revision}`, () => {
     const bytes = withoutFallbackAnnotations(file.bytes);
+    // A revision that only memory held is lost when guard restarts.
+    if (!target.revision(revision)) target.revisions.add(revision, { ...file, ...parseManifest(bytes) } as PresentFile);
     const stored = readManifest(layout.revisionManifest(revision));
     const hasNewComments = stored.kind === "valid" && stored.digest === file.digest && !stored.bytes.equals(bytes);
     if (hasNewComments && !fallbackNote(file.pod)) writeAtomically(stored.path, bytes, PRIVATE_FILE);

@@ -50,8 +50,12 @@ export class FileTracker {
     const fallback = fallbackOf(trial.state);
     // A fallback that has answered has proved the files that it started with, those that were not restored too.
     const isProven = (file: TrackedFile): boolean =>
-      fallback !== undefined && !fallback.exact && (lastStart(file, pods) ?? 0) < trial.changed;
-    const isFallingBack = fallback !== undefined && !isAtRest(trial.state);
+      trial.state.phase === "FellBack" && !fallback?.exact && (lastStart(file, pods) ?? 0) < trial.changed;
+    // A fallback answers only for the files as it left them, and one that is exact has touched none.
+    const isRescuing = live.kind === "fallback" && live.rescueStage !== undefined;
+    const leftAt = live.kind === "fallback" ? Math.min(live.changedAt, trial.changed) : trial.changed;
+    const isOvertaken = inUse.some(({ reading }) => fallback?.exact || reading.changedAt > leftAt);
+    const isFallingBack = fallback !== undefined && !isAtRest(trial.state) && (isRescuing || !isOvertaken);
     if (!isFallingBack && !inUse.every(isProven)) return this.#storeRevision(inUse);
 
     // With no list of pods, only a verdict shows that the pod has started.

@@ -146,7 +146,7 @@ export class GuardedPod {
     const isPassing = live.kind === "revision" ? live.refusal && trial.state.phase !== "Healthy" : live.rescueStage;
     const file = readManifest(target.livePath);
     if (isPassing || file.kind !== "valid" || file.changedAt !== live.changedAt) return;
-    if (target.seen()?.bytes.equals(file.bytes)) return;
+    if (target.seen()?.bytes.equals(file.bytes) && target.revision(liveRevision(trial))) return;
     await target.exclusively(() => noteLiveFile(target, file, liveRevision(trial)));
   }
 }

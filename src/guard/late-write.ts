@@ -37,6 +37,7 @@ export function lateWrite(place: Place, journal: Journal): PresentFile | undefin
     0,
   );
   const stored = place.revisions.read(rejected);
+  if (stored.kind === "valid" && file.kind === "valid" && stored.digest === file.digest) return undefined;
   return stored.kind !== "missing" && !stored.bytes.equals(file.bytes) ? file : undefined;
 }
 

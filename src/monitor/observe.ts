@@ -1,7 +1,7 @@
 import type { Disk, Facts, Live } from "../policy/facts.ts";
 import { liveTrial } from "../policy/journal.ts";
 import { updatedBaseline, whichPodRuns } from "../policy/running.ts";
-import { fallbackOf, isAtRest, isSwapped } from "../policy/states.ts";
+import { fallbackOf, isAtRest } from "../policy/states.ts";
 import type { Observer } from "./interfaces.ts";
 
 const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
@@ -13,8 +13,7 @@ export type Depth = "all" | "probes" | "nothing";
 export async function observe(disk: Disk, live: Live, observer: Observer, depth: Depth): Promise<Facts> {
   const state = liveTrial(disk)?.state;
   const known = { ...disk, live, obstacles: [], installerBusy: false, interrupted: false };
-  const isSwapOwed = state?.phase === "FallingBack" && !isSwapped(state) && live.kind !== "fallback";
-  if (live.kind === "invalid" || depth === "nothing" || isSwapOwed) {
+  if (live.kind === "invalid" || depth === "nothing") {
     const running = { kind: "unknown", why: "there was no need to look" } as const;
     const kubelet = live.kind === "invalid" ? await observer.kubelet() : "unknown";
     return { ...known, running, kubelet, baseline: disk.journal.baseline, now: observer.now() };

@@ -68,7 +68,8 @@ export function decide(given: Facts, settings: Settings, memory: Memory): Decisi
   return {
     journal: {
       ...[trial, resumed ?? trial].reduce(withCurrent, journal),
-      baseline: baselineAfter(move.trial, hasMoved, facts),
+      // The trial that goes on is still to see that its manifest was rewritten.
+      baseline: resumed ? journal.baseline : baselineAfter(move.trial, hasMoved, health, facts),
     },
     steps: [...(move.steps ?? []), ...owedSteps(trial, facts)],
     memory: { since: timers.since, excusedStarts: isExcused ? startsSoFar(facts) : turn.excusedStarts },
@@ -133,17 +134,13 @@ function acceptIfHealthy(turn: Turn, trial: Trial, { passingMs, stable }: Health
 
 function judge(turn: Turn, given: Trial, state: Extract<State, { phase: "Trial" }>, health: Health): Move {
   const { facts, settings } = turn;
-  const { now, live, journal } = facts;
+  const { now } = facts;
   const accepted = acceptIfHealthy(turn, given, health);
   if (accepted.trial !== given) return accepted;
 
   // After a reboot or a rewrite of its manifest, the pod may have to start again.
-  const wasRewritten =
-    live.kind !== "invalid" &&
-    given.began < live.changedAt &&
-    live.changedAt !== (journal.baseline?.writtenAt ?? live.changedAt);
   const rebooted = hasRebooted(given, facts);
-  const isRenewed = (rebooted || wasRewritten) && given.renewals < RENEWALS;
+  const isRenewed = (rebooted || wasRewritten(given, facts)) && given.renewals < RENEWALS;
   const trial = isRenewed ? { ...given, renewals: given.renewals + 1 } : given;
   const isFresh = isRenewed || facts.interrupted;
   const remaining = isFresh || rebooted ? deadlineIn(isFresh ? settings.timeoutMs : 0, now) : state.deadline;
@@ -210,9 +207,21 @@ function fallBack(
   const isHarmless = how.exact && trial.progress === "None";
   const risk = force || isHarmless ? undefined : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
   if (risk) return { trial, refusal: `not going back to revision ${to.number}: ${risk}` };
-  const failedPod = facts.running.kind === "new" ? facts.running.uid : undefined;
+  const failedPod = facts.running.kind === "previous" ? undefined : facts.running.uid;
   const fallback = { to: to.number, digest: to.digest, ...how, failedPod };
   return { trial: { ...trial, state: { phase: "FallingBack", fallback } }, steps: keepLogs(trial, facts) };
+}
+
+/** A kill or a full disk has held up the swap, and the pod has run on. If the verdict no longer holds, the trial resumes. */
+function reconsidered({ facts, settings }: Turn, given: Trial, fallback: Fallback, health: Health): Trial {
+  const { live, fallbackTarget, now } = facts;
+  if (live.kind !== "revision" || fallback.exact) return given;
+  const trial = withProgress(given, facts, health);
+  // A pod whose files have gone back already says nothing about the revision that failed.
+  const mayWork = !facts.files?.changed.length && ((health.passingMs >= 0 && health.stable) || health.unproven);
+  const isUnsafe = fallbackTarget && fallBack(facts, trial, fallbackTarget, fallback).refusal;
+  const isVoid = wasRewritten(trial, facts) || (fallback.cause.reason !== REASON.manual && (mayWork || isUnsafe));
+  return isVoid ? { ...trial, state: { phase: "Trial", deadline: deadlineIn(settings.timeoutMs, now) } } : trial;
 }
 
 /** Waits for the revision that was swapped in to answer, and helps the kubelet to start it. */
@@ -220,14 +229,13 @@ function waitForFallback(turn: Turn, trial: Trial, fallback: Fallback, health: H
   const { facts, settings } = turn;
   const { live, answer, now } = facts;
   const { state } = trial;
-  if (live.kind !== "fallback") return { trial };
+  if (live.kind !== "fallback") return { trial: reconsidered(turn, trial, fallback, health) };
   const renewed = fallbackDeadline(facts, settings);
   const rescuing = rescue(turn, fallback, live);
   if (rescuing) {
-    const next: State =
-      state.phase === "FallingBack"
-        ? { ...state, deadline: rescuing.steps.length > 0 ? renewed : state.deadline }
-        : state;
+    // A rescue that has worked ends in one more restart. One that has not earns no time.
+    const hasWorked = rescuing.steps.length > 0 && answer?.kind === "healthy";
+    const next = state.phase === "FallingBack" && hasWorked ? { ...state, deadline: renewed } : state;
     return { trial: { ...trial, state: { ...next, fallback: rescuing.fallback } as State }, steps: rescuing.steps };
   }
 
@@ -344,9 +352,10 @@ function interruptedTrial(journal: Journal, { state }: Trial): Trial | undefined
 }
 
 /** A verdict settles whose the running pod is, also where only time could show it. */
-function baselineAfter({ state }: Trial, hasMoved: boolean, { baseline, live }: Facts): Facts["baseline"] {
-  const isProven = hasMoved && isAtRest(state) && !fallbackOf(state)?.exact && live.kind !== "invalid";
-  return baseline && isProven ? { ...baseline, madeFrom: live.identity } : baseline;
+function baselineAfter({ state }: Trial, hasMoved: boolean, health: Health, facts: Facts): Facts["baseline"] {
+  const { baseline, live } = facts;
+  const isProven = health.hasOutlasted || (hasMoved && isAtRest(state) && !fallbackOf(state)?.exact);
+  return baseline && isProven && live.kind !== "invalid" ? { ...baseline, madeFrom: live.identity } : baseline;
 }
 
 function fallbackDeadline({ now }: Facts, { timeoutMs }: Settings): Deadline {
@@ -355,6 +364,11 @@ function fallbackDeadline({ now }: Facts, { timeoutMs }: Settings): Deadline {
 
 function hasRebooted({ state }: Trial, { now }: Facts): boolean {
   return state.phase === "Trial" && isFromEarlierBoot(state.deadline, now);
+}
+
+function wasRewritten({ began }: Trial, { live, journal }: Facts): boolean {
+  const isUnseen = live.changedAt !== (journal.baseline?.writtenAt ?? live.changedAt);
+  return live.kind !== "invalid" && began < live.changedAt && isUnseen;
 }
 
 function isWell({ state }: Trial, { passingMs, stable }: Health): boolean {

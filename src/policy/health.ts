@@ -19,6 +19,8 @@ export interface Health {
   stable: boolean;
   /** The probes pass, and only time can show whose answers those are. */
   unproven: boolean;
+  /** A pod with no probe, which might have been the previous one, has run for longer than that could have. */
+  hasOutlasted?: boolean;
 }
 
 export function healthOf(turn: Turn): Health {
@@ -32,10 +34,12 @@ export function healthOf(turn: Turn): Health {
   const lacksImage = facts.obstacles.some(({ kind }) => kind === "image");
   const passing = answer.kind !== "unhealthy" && own && !hasExited && !lacksImage;
   const unprobed = containers.filter(({ name }) => !isProbed(facts, name));
+  const doubtfulMs = timers.lasted(`in doubt ${live.changedAt}`, isUnprobedAndInDoubt(facts));
   return {
     passingMs: timers.lasted(`passing ${containers.map(({ runs }) => runs.at(-1)?.restart)}`, passing),
     stable: unprobed.filter((container) => mayBeInBackOff(turn, container)).length === 0,
-    unproven: answer.kind === "healthy" && !own && (facts.running.kind === "unknown" || closed),
+    unproven: doubtfulMs >= 0 || (answer.kind === "healthy" && !own && (facts.running.kind === "unknown" || closed)),
+    hasOutlasted: doubtfulMs >= 0 && doubtfulMs >= replacementMs(facts),
   };
 }
 
@@ -90,6 +94,11 @@ function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean):
   // Logs that show no new start after the port has closed and opened again are not this kubelet's.
   if (running.kind === "previous") return outlasted && portWasClosed;
   return outlasted || (portWasClosed && answering && running.uid === undefined);
+}
+
+function isUnprobedAndInDoubt({ answer, running, pods, kubelet }: Facts): boolean {
+  const isListed = running.kind === "unknown" && pods?.some(({ uid }) => uid === running.uid);
+  return answer?.kind === "unprobeable" && isListed === true && kubelet !== "down";
 }
 
 /** A log does not show that a container has exited, so one with no probe must outlast the kubelet's back-off. */

@@ -69,8 +69,11 @@ export function outsideCause(facts: Facts, health: Health): string | undefined {
 }
 
 /** The previous pod serves on: the kubelet is stuck, or to it the new manifest changes nothing. */
-export function isIgnoredByKubelet({ running, answer, shadow }: Facts, health: Health): boolean {
-  return running.kind === "previous" && answer?.kind !== "unhealthy" && !health.unproven && !shadow;
+export function isIgnoredByKubelet({ running, answer, pods, shadow }: Facts, health: Health): boolean {
+  if (running.kind !== "previous" || health.unproven || shadow) return false;
+  if (answer?.kind !== "unprobeable") return answer?.kind !== "unhealthy";
+  const containers = Object.values(pods?.find(({ uid }) => uid === running.uid)?.containers ?? {});
+  return containers.some((runs) => runs.length > 0 && runs.at(-1)?.status?.kind !== "exited");
 }
 
 /** Why a pod that had its verdict has been unhealthy for too long. */

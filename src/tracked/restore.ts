@@ -9,9 +9,10 @@
  * last. Its new pod mounts everything afresh, and so sees the rename even of a file that is mounted on its own.
  */
 import * as fs from "node:fs";
-import { hiddenSibling, writeAtomically } from "../fs/atomic.ts";
+import { hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { messageOf } from "../text.ts";
 import type { Inventory, TrackedFile } from "./inventory.ts";
+import { digestOfBytes } from "./read.ts";
 import { type CopiedEntry, contentsId, differs, type Entry, readCopy, record, type Snapshot } from "./snapshot.ts";
 
 /** A file that is not as a snapshot has it. */
@@ -45,13 +46,29 @@ export function restore(differences: Difference[], good: Snapshot, rejected: Sna
   for (const { file, entry, obstacle } of differences) {
     if (obstacle !== undefined || entry.kind !== "copied") continue;
     try {
-      kept = record(kept, [file]);
+      kept = keepRejected(kept, file, problems);
       replace(file, entry, readCopy(good.folder, entry), inventory);
     } catch (error) {
       problems.push(`cannot restore ${file.path}: ${messageOf(error)}`);
     }
   }
   return problems;
+}
+
+/** Trouble with the resource folder must not block a restore, so what it cannot hold stays beside the file. */
+function keepRejected(snapshot: Snapshot, file: TrackedFile, problems: string[]): Snapshot {
+  try {
+    return record(snapshot, [file]);
+  } catch (error) {
+    const { reading } = file;
+    if (reading.kind !== "file") return snapshot;
+    const bytes = fs.readFileSync(reading.source);
+    if (digestOfBytes(bytes) !== reading.digest) throw error;
+    const beside = hiddenSibling(reading.realPath, `edit-${Date.now()}`);
+    writeAtomically(beside, bytes, PRIVATE_FILE);
+    problems.push(`cannot store the rejected ${file.path} (${messageOf(error)}); it is in ${beside}`);
+    return snapshot;
+  }
 }
 
 function obstacleTo(good: Snapshot, entry: Entry, { reading, secret }: TrackedFile, veto: Veto): string | undefined {

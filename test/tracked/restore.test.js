@@ -102,10 +102,11 @@ test("a save that comes after the decision is left alone, and the other files st
   expect([box.read("etc/a"), box.read("etc/b")]).toEqual(["fixed", "good"]);
 });
 
-test("a file whose contents cannot be kept is not overwritten", ({ box }) => {
+test("contents that the resource folder cannot keep stay beside their file", ({ box }) => {
   box.write("etc/a", "good");
   const files = recorded(box, "a");
   box.write("etc/a", "bad");
   box.write("resources/web-pod-2/files", "in the way");
-  expect([files.restore().length, box.read("etc/a")]).toEqual([1, "bad"]);
+  const [, kept] = files.restore()[0].match(/it is in .*(etc\/\.a\.edit-\d+)$/);
+  expect([box.read("etc/a"), box.read(kept)]).toEqual(["good", "bad"]);
 });
