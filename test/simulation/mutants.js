@@ -1,0 +1,103 @@
+/** Broken cores. Each replaces functions of the source, and must be seen to break one of its promises. */
+import { TIMELINES } from "./timelines.js";
+
+const { monitor, guard, files } = TIMELINES;
+
+/** Where a fault shows only in some timelines, it is looked for in those. */
+function withEvent(timelines, isWanted) {
+  return timelines.filter(({ events }) => events.some(isWanted));
+}
+
+const ofApiServer = (timelines) => timelines.filter(({ setup }) => setup.program === "kube-apiserver");
+const withStuckKubelet = withEvent(ofApiServer(monitor), ({ kind }) => kind === "power-cut");
+
+export const MUTANTS = [
+  {
+    fault: "trusts any answer",
+    changes: { isOwnAnswer: () => () => true },
+    timelines: guard,
+    breaks: ["broken", "through"],
+  },
+  {
+    fault: "accepts the first healthy answer",
+    changes: { minReadyMs: () => () => 0 },
+    timelines: monitor,
+    breaks: ["broken"],
+  },
+  {
+    fault: "gives up at the first restart",
+    changes: { hopelessContainer: () => (turn) => turn.facts.running.containers?.find(({ starts }) => starts >= 2) },
+    timelines: withEvent(monitor, ({ behaviour }) => behaviour === "port-in-use"),
+    breaks: ["healthy"],
+  },
+  {
+    fault: "lets the clock run while the kubelet or etcd is down",
+    changes: { outsideCause: () => () => undefined },
+    timelines: withEvent(guard, ({ trouble, forMs }) => trouble?.endsWith("-down") && forMs > 60_000),
+    breaks: ["healthy"],
+  },
+  {
+    fault: "never gives up",
+    changes: { lateFailure: () => () => undefined },
+    timelines: withEvent(monitor, ({ behaviour }) => behaviour === "unready"),
+    breaks: ["undone"],
+  },
+  {
+    fault: "does not ask about data",
+    changes: { dataRisk: () => () => undefined },
+    timelines: withEvent(ofApiServer(guard), ({ isOtherData }) => isOtherData),
+    breaks: ["data"],
+  },
+  {
+    fault: "writes in place",
+    changes: {
+      writeAtomically: (_, host) => (path, contents) =>
+        host.node.disk.writeFileSync(host.node.disk.openSync(path, "w"), contents),
+    },
+    timelines: guard,
+    breaks: ["whole"],
+  },
+  {
+    fault: "writes without looking again",
+    changes: { ifUnchanged: (write) => (target, _, change) => write(target, target.read(), change) },
+    timelines: withEvent(guard, ({ kind }) => kind === "save-during-probe"),
+    breaks: ["kept", "own", "healthy", "broken", "through"],
+  },
+  {
+    fault: "keeps no copy of a rejected file",
+    changes: { keepRejected: () => (snapshot) => snapshot },
+    timelines: files,
+    breaks: ["kept"],
+  },
+  {
+    fault: "restores only one file",
+    changes: {
+      differencesFrom: (find) => (good, all, inventory, veto) => find(good, all, inventory, veto).slice(0, 1),
+    },
+    timelines: files,
+    breaks: ["files"],
+  },
+  {
+    fault: "leaves a stuck kubelet alone",
+    changes: { podThatBlocks: () => () => undefined },
+    timelines: withStuckKubelet,
+    breaks: ["through"],
+  },
+  {
+    fault: "renames a container in place",
+    changes: {
+      rescueManifest: (render) => (fallback, failed, uid, rescue) =>
+        render(fallback, failed, uid, rescue.stage === "forget" ? { ...rescue, stage: "revive" } : rescue),
+    },
+    timelines: withStuckKubelet,
+    breaks: ["rescue"],
+  },
+  {
+    fault: "quotes the command line",
+    changes: {
+      diagnose: () => (turn) => ({ reason: "Failed", message: `${turn.facts.live.pod?.spec.containers[0].command}` }),
+    },
+    timelines: monitor,
+    breaks: ["secret"],
+  },
+];

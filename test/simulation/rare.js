@@ -1,0 +1,70 @@
+/** Timelines that are too rare for a short run to meet. */
+const SETUP = { program: "web", source: "runtime", earlyFallback: true, annotate: true, lingerMs: 0, turnMs: 1000 };
+
+const on = (watcher, setup, ...events) => ({ setup: { ...SETUP, watcher, ...setup }, events });
+const then = (seconds, kind, fields) => ({ kind, ...fields, thenMs: seconds * 1000 });
+const save = (behaviour, seconds) => then(seconds, "save", { behaviour });
+const trouble = (name, forSeconds, seconds) => then(seconds, "trouble", { trouble: name, forMs: forSeconds * 1000 });
+
+export const RARE = {
+  "a pod that was in doubt when it failed is rescued": on(
+    "monitor",
+    { program: "kube-apiserver" },
+    save("unready", 3),
+    trouble("watcher-off", 30, 20),
+    then(20, "touch"),
+    then(0, "power-cut"),
+  ),
+  "a pod with no probe that was made while nothing watched is accepted": on(
+    "monitor",
+    { program: "kube-vip" },
+    save("good", 3),
+    trouble("watcher-off", 30, 20),
+    then(0, "touch"),
+  ),
+  "a refused edit of a pod with no probe is undone at the timeout": on(
+    "guard",
+    { program: "kube-vip", earlyFallback: false },
+    save("refused", 0),
+  ),
+  "a revision that only memory held is a fallback target after a restart": on(
+    "guard",
+    {},
+    trouble("resources-full", 3600, 0),
+    save("good", 40),
+    then(15, "kill"),
+    save("mistyped", 0),
+  ),
+  "a trial that a refused edit interrupted has time to start again": on(
+    "guard",
+    { earlyFallback: false },
+    save("good", 8),
+    save("refused", 0),
+  ),
+  "a refused edit that was touched is no late write": on(
+    "guard",
+    { earlyFallback: false },
+    save("refused", 15),
+    then(0, "touch"),
+  ),
+  "an edit that is saved again after a rollback, with guard off, has its trial": on(
+    "guard",
+    {},
+    save("good", 3),
+    trouble("watcher-off", 90, 0),
+    then(25, "rollback"),
+    then(0, "save-again", { back: 1 }),
+  ),
+  "files are restored while the resource folder is full": on(
+    "guard",
+    { hasFiles: true },
+    trouble("resources-full", 3600, 0),
+    then(0, "save-files", { contents: ["broken", "same", "broken"], restarts: true }),
+  ),
+  "a broken file is restored when a refused edit has restarted the pod": on(
+    "guard",
+    { hasFiles: true, earlyFallback: false },
+    then(0, "save-files", { contents: ["broken", "same", "same"] }),
+    save("refused", 0),
+  ),
+};
