@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOurs } from "../manifest/annotations.ts";
-import { flagsOf } from "../manifest/command-line.ts";
+import { flagsOf, invocationsOf, parseArguments } from "../manifest/command-line.ts";
 import { allContainers, type Container, type Pod } from "../manifest/pod.ts";
 
 type Fields = Map<string, unknown>;
@@ -17,10 +17,23 @@ export function changesBetween(before: Pod, after: Pod): string[] {
 }
 
 function containerChanges(before: Container, after: Container): string[] {
-  const flags = differences(labelled("--", flagsOf(before)), labelled("--", flagsOf(after)));
+  const flags = differences(flagFields(before), flagFields(after));
   const others = differences(containerFields(before), containerFields(after));
   // The flags say more than "command" does.
   return [...flags, ...others.filter((change) => flags.length === 0 || !/^([+-] )?(command|args)$/.test(change))];
+}
+
+/** A longer word after one dash is left out, since it may end in its value, as in `-pPASSWORD`. */
+function flagFields(container: Container): Fields {
+  const words = invocationsOf(container).flatMap(({ argv }) => argv);
+  const long = new Set(
+    words.flatMap((word) => (word.startsWith("--") ? [...parseArguments([word]).flags.keys()] : [])),
+  );
+  return new Map(
+    [...flagsOf(container)]
+      .filter(([name]) => long.has(name) || name.length === 1)
+      .map(([name, value]) => [`${long.has(name) ? "--" : "-"}${name}`, value]),
+  );
 }
 
 function containerFields({ env, volumeMounts, ...rest }: Container): Fields {

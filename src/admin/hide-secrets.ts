@@ -9,6 +9,8 @@ const HARMLESS = /^["']?((\/[\w.-]+)+\/?|true|false|(\d+[hms])+)["']?$/;
 const HARMLESS_VARIABLE = /^(\d{1,5}[A-Za-z]{0,3}|\d+(\.\d+){3}|)$/;
 const GENERATED = /(?<![\w+])(?=[\w+]*\d)(?=[\w+]*[a-z])[A-Za-z0-9+]{16,}=*/g;
 const URL_SECRET = /(?<=:\/\/)[^\s/@]+(?=@)|(?<=:\/\/[^\s?]{1,500}\?)[^\s"']+/g;
+/** As database clients take it. */
+const JOINED_PASSWORD = /(?<=(^|\s)-p)[^\s=]+(?=\s|$)/g;
 
 /**
  * Replaces each value of a manifest that may be secret. When in doubt, it is one. Values are numbered, so that a diff
@@ -52,6 +54,7 @@ export class SecretHider {
   #hideLine(line: string): string {
     const hidden = this.#hideSettings(line)
       .replace(URL_SECRET, (secret) => this.#label(secret))
+      .replace(JOINED_PASSWORD, (secret) => this.#label(secret))
       .replace(GENERATED, (secret) => this.#label(secret));
     const rest = hidden.replace(/\S*\[hidden-\d+\]\S*/g, "");
     return redacted(rest) === plainText(rest) ? hidden : this.#label(line);

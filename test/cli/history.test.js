@@ -70,6 +70,8 @@ describe.concurrent("history", { timeout: 120_000 }, () => {
     [["image"], (container) => Object.assign(container, { image: "operand:2" })],
     [["--port"], (container) => Object.assign(container, { args: ["--port", "1"] })],
     [["+ --v", "- --port"], (container) => Object.assign(container, { args: ["--v=2"] })],
+    [["+ -f"], (container) => container.args.push("-f")],
+    [["args"], (container) => container.args.push("-phush")],
     [["+ env A"], (container) => Object.assign(container, { env: [{ name: "A", value: "b" }] })],
     [["+ container log"], (_container, pod) => pod.spec.containers.push({ name: "log", image: "operand" })],
     [["+ volume a"], (_container, pod) => Object.assign(pod.spec, { volumes: [{ name: "a", emptyDir: {} }] })],
@@ -91,6 +93,7 @@ describe.concurrent("history", { timeout: 120_000 }, () => {
       container.args = [
         ...["--oidc-client-secret=hush four", "--password", "hush5", "--store=mysql://root:hush6@db/x"],
         ...["--hook=https://example.com/a?sig=hush7", "--join=hush8a9b0c1d2e3f4g5h", "--opts=user=a,password=hush9"],
+        "-phush14",
         ...shown,
       ];
       container.env = [
