@@ -3,6 +3,7 @@ import { EXIT } from "../admin/await-verdict.ts";
 import type { Destination } from "../admin/destination.ts";
 import { replaceManifest } from "../admin/replace-manifest.ts";
 import { openTarget } from "../admin/targets.ts";
+import type { Layout } from "../fs/layout.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
 import { whyPaused } from "../guard/pause.ts";
 import { allowRetry, readGuardRecord } from "../guard/records.ts";
@@ -10,6 +11,9 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { type Manifest, parseManifest } from "../manifest/parse.ts";
 import { dataRisk } from "../policy/data-risk.ts";
+import type { Disk } from "../policy/facts.ts";
+import { allTrials, EMPTY_JOURNAL } from "../policy/journal.ts";
+import { fallbackOf } from "../policy/states.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Flag, flag } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -61,7 +65,9 @@ export async function checkChange(args: Args, bytes: Buffer): Promise<Accepted |
 export async function makeLive(args: Args, destination: Destination, { manifest, report }: Accepted): Promise<number> {
   const { live } = destination;
   const next = withoutFallbackMarks(manifest);
-  const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback(destination);
+  // Where guard does not annotate, a fallback has the user's own bytes. To save them again ends it.
+  const isFallback = guardedDisk(destination.layout)?.live.kind === "fallback";
+  const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback;
   warnIfPinned(live, next);
   if (changed) await askIfIrreversible(args, destination, next);
   else if (!isJson(args)) print(`${live.path} is unchanged`);
@@ -90,7 +96,9 @@ async function write(args: Args, { layout, live }: Destination, next: Manifest, 
     runtime,
     beforeWrite() {
       // Guard would undo at once what has failed twice, but a person has asked for this one.
-      if (readGuardRecord(layout)) allowRetry(layout, next.digest);
+      const trials = allTrials(guardedDisk(layout)?.journal ?? EMPTY_JOURNAL);
+      if (trials.some(({ digest, state }) => digest === next.digest && fallbackOf(state)))
+        allowRetry(layout, next.digest);
     },
     afterWrite() {
       onWritten();
@@ -101,10 +109,8 @@ async function write(args: Args, { layout, live }: Destination, next: Manifest, 
   }).finally(() => runtime?.close());
 }
 
-/** Where guard does not annotate, a fallback has the user's own bytes. To save them again ends it. */
-function isFallback({ layout }: Destination): boolean {
-  const isGuarded = readGuardRecord(layout) !== undefined;
-  return isGuarded && openTarget(layout.folders, layout.name, WARN_ONCE).read().live.kind === "fallback";
+function guardedDisk(layout: Layout): Disk | undefined {
+  return readGuardRecord(layout) && openTarget(layout.folders, layout.name, WARN_ONCE).read();
 }
 
 /** A file that was copied from a fallback would pass for one. */

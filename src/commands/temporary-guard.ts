@@ -4,11 +4,11 @@ import { type Logger, pino } from "pino";
 import { untilGuardHasLooked } from "../admin/awaited.ts";
 import type { Destination } from "../admin/destination.ts";
 import { openTarget } from "../admin/targets.ts";
+import type { Layout } from "../fs/layout.ts";
 import { Presence } from "../fs/presence.ts";
 import { writeRecord } from "../fs/record-file.ts";
 import { whyPaused } from "../guard/pause.ts";
-import { guardedTargets, isBeingGuarded } from "../guard/records.ts";
-import type { Disk } from "../policy/facts.ts";
+import { guardedTargets, isBeingGuarded, readGuardRecord } from "../guard/records.ts";
 import { liveTrial } from "../policy/journal.ts";
 import { Reports } from "../report/reports.ts";
 import { WARN_ONCE } from "./choose-target.ts";
@@ -20,10 +20,14 @@ const POLL_MS = 100;
 const WARN_LEVEL = 40;
 /** A pod with no probe takes this long to show that it works. One that is slower is not waited for. */
 const ADOPTION_MS = 15_000;
+const GIVE_UP_MS = 30_000;
+/** A guard that has just started looks at the pod's files after its manifest, and may find another revision there. */
+const FIRST_LOOK_MS = 1000;
 
 /** Sees to it that one manifest is guarded: by the guard that runs, or else by this process until it ends. */
 export class TemporaryGuard {
   isRunning = false;
+  #hasAdopted = false;
 
   constructor(
     private readonly args: Args,
@@ -36,13 +40,20 @@ export class TemporaryGuard {
     await untilGuardHasLooked(folders);
     const known = this.#target();
     if (!known || !(await isBeingGuarded(known.layout))) await this.#start();
-    const deadline = performance.now() + ADOPTION_MS;
-    for (;;) {
-      const name = this.#target()?.layout.name;
-      const isLate = performance.now() > deadline;
-      if (name && (isLate || whyPaused(folders) || isAdopted(openTarget(folders, name, WARN_ONCE).read()))) return name;
-      if (isLate) throw new Error(`${this.destination.live.path} cannot be guarded, so nothing would judge a change`);
-      await sleep(POLL_MS);
+    const began = performance.now();
+    for (let lastUnsettled = began; ; await sleep(POLL_MS)) {
+      const target = this.#target();
+      const now = performance.now();
+      if (!target || !isAdopted(target.layout)) lastUnsettled = now;
+      const isSettled = now - lastUnsettled > (this.isRunning ? FIRST_LOOK_MS : 0);
+      const isLate = now - began > ADOPTION_MS && !target?.record.stoodAside;
+      if (target && (isSettled || isLate || whyPaused(folders))) {
+        this.#hasAdopted = true;
+        return target.layout.name;
+      }
+      if (now - began > GIVE_UP_MS) {
+        throw new Error(`${this.destination.live.path} cannot be guarded, so nothing would judge a change`);
+      }
     }
   }
 
@@ -61,7 +72,7 @@ export class TemporaryGuard {
     const known = this.#target();
     // What was saved while nothing was watching is not this command's to undo.
     if (known && live.kind === "valid") writeRecord(known.layout.guardRecord, { ...known.record, stoodAside: true });
-    const log = troubleLog();
+    const log = troubleLog(() => this.#hasAdopted);
     this.isRunning = true;
     void supervisorOf(this.args, {
       only: [basename(live.path)],
@@ -74,17 +85,19 @@ export class TemporaryGuard {
   }
 }
 
-function isAdopted(disk: Disk): boolean {
-  const trial = liveTrial(disk);
+function isAdopted(layout: Layout): boolean {
+  // Until guard has taken this mark off, it would not undo a change.
+  if (readGuardRecord(layout)?.stoodAside) return false;
+  const trial = liveTrial(openTarget(layout.folders, layout.name, WARN_ONCE).read());
   if (trial?.state.phase !== "Trial") return trial !== undefined;
-  return trial.arrival !== "found" || trial.progress === "Ready" || trial.state.finding?.reason !== undefined;
+  return (trial.arrival === "found" && trial.progress === "Ready") || trial.state.finding?.reason !== undefined;
 }
 
-/** Phases are shown as progress. Of the rest, a person needs to hear only of errors, and of trouble with this pod. */
-function troubleLog(): Logger {
+/** Phases are shown as progress. Of the rest, a person needs to hear only of errors, and of trouble with this change. */
+function troubleLog(hasAdopted: () => boolean): Logger {
   const write = (line: string): void => {
     const { msg, level, target, phase } = JSON.parse(line);
-    if (phase || (!target && level === WARN_LEVEL)) return;
+    if (phase || (level === WARN_LEVEL && !(target && hasAdopted()))) return;
     showProgress("");
     warn(msg);
   };

@@ -23,16 +23,30 @@ async function serving(box, manifest = web(box)) {
 }
 
 describe.concurrent("apply", { timeout: 120_000 }, () => {
-  test.for(["a guard", "no guard"])("with %s undoes a change that fails", async (mode, { box, expect }) => {
-    await serving(box);
-    if (mode === "a guard") await box.guard().reached("Healthy");
-    const bad = await apply(box, web(box, "--wrong")).ended;
-    expect(bad).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --wrong") });
-    expect(box.live("any-name.yaml").spec.containers[0].args).toEqual([`--port=${box.port}`]);
+  test.for(["a guard", "no guard", "a stopped guard"])(
+    "with %s undoes a change that fails",
+    async (mode, { box, expect }) => {
+      await serving(box);
+      const guard = mode === "no guard" ? undefined : box.guard();
+      await guard?.reached("Healthy");
+      if (mode === "a stopped guard") await guard.stop();
+      const bad = await apply(box, web(box, "--wrong")).ended;
+      expect(bad).toMatchObject({ code: 3, stdout: expect.stringContaining("unknown flag: --wrong") });
+      expect(box.live("any-name.yaml").spec.containers[0].args).toEqual([`--port=${box.port}`]);
 
-    const fixed = box.read(FILE).replace("# ours", "# copied from the fallback");
-    expect(await apply(box, fixed, "--check=false").ended).toMatchObject({ code: 0 });
-    expect(box.read(FILE)).not.toContain(PREFIX);
+      const fixed = box.read(FILE).replace("# ours", "# copied from the fallback");
+      expect(await apply(box, fixed, "--check=false").ended).toMatchObject({ code: 0 });
+      expect(box.read(FILE)).not.toContain(PREFIX);
+    },
+  );
+
+  test("gives a trial to a change that guard would undo at once", async ({ box, expect }) => {
+    await serving(box);
+    const results = [];
+    for (let run = 0; run < 3; run++) results.push(await apply(box, web(box, "--wrong"), "--check=false").ended);
+    const { code, stdout, stderr } = results.at(-1);
+    expect({ code, stdout }).toEqual({ code: 3, stdout: expect.not.stringContaining("undone at once") });
+    expect(stderr.match(/kept in .*-(\d+)\//g)).toEqual([expect.stringContaining("web-pod-4/")]);
   });
 
   test("leaves the exact bytes, and does not write them twice", async ({ box, expect }) => {
