@@ -42,6 +42,7 @@ const FACTS = {
   // The pod: `running previous|new|unknown|unlisted`, `start [container]`, and what became of that start.
   running: (node, [kind]) => node.run(kind),
   start: (node, [container]) => node.start(container),
+  stopped: (node) => Object.assign(node.made, { stopped: true }),
   log: (node, [kind], line) => Object.assign(node.lastRun, { lastError: { kind, line } }),
   exit: (node, [reason, code], message) =>
     Object.assign(node.lastRun, { status: { kind: "exited", reason, code: Number(code), message } }),

@@ -150,8 +150,13 @@ function merge(logs: PodInstance[], { sandboxes, containers }: Listing): PodInst
       const named = own.filter((container) => container.name === name);
       return [name, mergeRuns(logged?.containers[name] ?? [], named)];
     });
-    const made = sandboxes.filter((sandbox) => sandbox.uid === uid).map(({ createdAt }) => createdAt);
-    return { uid, createdAt: logged?.createdAt ?? Math.min(...made), containers: Object.fromEntries(runs) };
+    const made = sandboxes.filter((sandbox) => sandbox.uid === uid);
+    return {
+      uid,
+      createdAt: logged?.createdAt ?? Math.min(...made.map(({ createdAt }) => createdAt)),
+      stopped: made.at(-1)?.ready === false || undefined,
+      containers: Object.fromEntries(runs),
+    };
   });
 }
 

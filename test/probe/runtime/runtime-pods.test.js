@@ -26,6 +26,8 @@ test("the runtime adds statuses and runs to the logs, whose times and errors sta
   ];
   const pods = new RuntimePods(mock.client());
   await reads(pods, logs, [logs[0], { uid: "new", createdAt: 900, containers: { web: runs, sidecar: [] } }]);
+  sandbox.state = "SANDBOX_NOTREADY";
+  await reads(pods, logs, [logs[0], expect.objectContaining({ uid: "new", stopped: true })]);
   mock.stop();
   await reads(pods, logs, logs);
 });
