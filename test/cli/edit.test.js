@@ -48,6 +48,7 @@ describe.concurrent("edit", () => {
     ["says no", "n\n", 7],
     ["saves the refused draft again", "y\n", 7],
     ["presses Ctrl-C", "\x03", 130],
+    ["presses Ctrl-D", "\x04", 7],
   ])("keeps the draft of a person who %s", async ([, keys, code], { box, expect }) => {
     box.write(FILE, live(box));
     const editing = edit(box, replace("Never", "never"), "true");
