@@ -50,14 +50,12 @@ function describe(parser: Argv, { operand, flags, example }: Command): Argv {
   return parser.epilogue(`Example:\n  startup-monitor ${example}`);
 }
 
-function printCompletionScript(parser: Argv, words: string[]): number {
+function chooseCompletionShell(words: string[]): void {
   const shell = words.filter((word) => !/^(--help|-h)$/.test(word)).join(" ");
   if (!["", "bash", "zsh"].includes(shell))
     throw new UsageError(`there is completion for bash and zsh, not for ${shell}`);
-  // yargs knows two shells, and picks one by these variables alone.
+  // yargs knows two shells, and picks one by these variables alone, as its parser is made.
   if (shell) Object.assign(process.env, { SHELL: shell, ZSH_NAME: "" });
-  parser.showCompletionScript();
-  return 0;
 }
 
 /** yargs would offer the monitor, which has no name, as `$0`. */
@@ -79,6 +77,8 @@ function reportLostOutput(): void {
 }
 
 async function main(words: string[]): Promise<number> {
+  const wantsCompletion = words[0] === "completion";
+  if (wantsCompletion) chooseCompletionShell(words.slice(1));
   let chosen: { command: Command; args: Args } | undefined;
   const parser = yargs(words)
     .scriptName("startup-monitor")
@@ -94,7 +94,10 @@ async function main(words: string[]): Promise<number> {
       throw error ?? new UsageError(`${message}; --help lists the commands and flags`);
     });
   // yargs would print it too, and then refuse the word as an unknown argument.
-  if (words[0] === "completion") return printCompletionScript(parser, words.slice(1));
+  if (wantsCompletion) {
+    parser.showCompletionScript();
+    return 0;
+  }
   // The type declarations lack this method.
   (parser as unknown as { usageConfiguration(settings: object): void }).usageConfiguration({ "hide-types": true });
   for (const command of await commandsFor(words)) {
