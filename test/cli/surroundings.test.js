@@ -1,10 +1,11 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { basename } from "node:path";
 import { describe } from "vitest";
 import { parse } from "yaml";
 import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
+import { AS_BUSYBOX } from "../support/flock.js";
 import { edit, FILE, guarded } from "../support/guarded.js";
 import { COMMAND } from "../support/sandbox.js";
 
@@ -208,22 +209,19 @@ describe.concurrent("guard", () => {
     expect((await edit(box, box.pod({ flags: ["--wrong"] }))).code).toBe(3);
   });
 
-  test.runIf(spawnSync("busybox", ["flock", "--help"]).status === 0)(
-    "works with BusyBox's flock",
-    async ({ box, expect }) => {
-      box.write("bin/flock", '#!/bin/sh\nexec busybox flock "$@"\n', 0o755);
-      const env = { ...process.env, PATH: `${box.path("bin")}:${process.env.PATH}` };
-      const run = (...words) => box.spawn([COMMAND, ...words, ...box.place, ...box.observing], { env });
-      const guard = await guarded(box, () => run("guard", "--min-ready-duration=500ms"));
-      const installer = box.spawn(["flock", box.path("lock"), "sh", "-c", "echo held; cat"]);
-      await installer.logged("held");
-      box.write(FILE, box.pod({ flags: ["--wrong"] }));
-      expect((await run("wait", "--timeout=2s").ended).code).toBe(6);
-      installer.child.stdin.end();
-      expect((await run("wait").ended).code).toBe(3);
-      expect(guard.lines.filter((line) => line.includes('"level":50'))).toEqual([]);
-    },
-  );
+  test("works with a flock that has only BusyBox's flags", async ({ box, expect }) => {
+    box.write("bin/flock", `#!/bin/sh\n${AS_BUSYBOX}\n`, 0o755);
+    const env = { ...process.env, PATH: `${box.path("bin")}:${process.env.PATH}` };
+    const run = (...words) => box.spawn([COMMAND, ...words, ...box.place, ...box.observing], { env });
+    const guard = await guarded(box, () => run("guard", "--min-ready-duration=500ms"));
+    const installer = box.spawn(["flock", box.path("lock"), "sh", "-c", "echo held; cat"]);
+    await installer.logged("held");
+    box.write(FILE, box.pod({ flags: ["--wrong"] }));
+    expect((await run("wait", "--timeout=2s").ended).code).toBe(6);
+    installer.child.stdin.end();
+    expect((await run("wait").ended).code).toBe(3);
+    expect(guard.lines.filter((line) => line.includes('"level":50'))).toEqual([]);
+  });
 });
 
 test.concurrent("colour codes in a log, and a newline in a file's name, come out as clean text", async ({

@@ -1,11 +1,7 @@
-import { execFileSync } from "node:child_process";
 import { afterEach, describe, expect, vi } from "vitest";
 import { acquire, isOccupied, occupy } from "../../src/fs/lock.ts";
 import { test } from "../support/fixture.js";
-
-const FLOCK = execFileSync("sh", ["-c", "command -v flock"], { encoding: "utf8" }).trim();
-/** Debian builds BusyBox without its flock. This takes only the flags that that has. */
-const AS_BUSYBOX = `while getopts sxun flag; do [ "$flag" != "?" ] || exit 1; done; exec ${FLOCK} "$@"`;
+import { AS_BUSYBOX, FLOCK } from "../support/flock.js";
 
 function useFlock(box, script) {
   box.write("bin/flock", `#!/bin/sh\n${script}\n`, 0o755);
