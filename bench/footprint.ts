@@ -76,6 +76,9 @@ async function measure(start: Subject, watchMs: number): Promise<Footprint> {
     await until("the first probe", () => api.requests.length > 0, { everyMs: 5 });
     const firstProbe = (performance.now() - began) / 1000;
     await sleep(START_UP_MS);
+    const isAccepted = (name: string): boolean => box.has(`resources/${name.replace(".yaml", "")}-last-known-good`);
+    const guarded = box.list("manifests").filter((name) => !name.endsWith("-pod.yaml"));
+    await until("every guarded pod to be healthy", () => guarded.every(isAccepted), { timeoutMs: 120_000 });
     const before = cpuMs(pid);
     await sleep(watchMs);
     const peak = Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)?.[1]) / 1024;

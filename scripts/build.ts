@@ -2,6 +2,7 @@
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
+// Kernels before 5.1 read only 127 bytes of a #! line, and this one nearly has them.
 const NODE_FLAGS = [
   // A probe each second needs no optimising compiler, helper thread or large young generation, and each costs memory.
   "--no-opt --no-maglev --single-threaded --max-semi-space-size=1",

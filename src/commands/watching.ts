@@ -1,4 +1,5 @@
 /** The wiring that the monitor and guard share. */
+import { setFlagsFromString } from "node:v8";
 import type { TargetOptions } from "../fs/disk-target.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
 import type { Log } from "../monitor/interfaces.ts";
@@ -32,6 +33,8 @@ export interface Watching {
 }
 
 export function watchingOf(args: Args, log: Log, reports: Reports, defaults: { stopLingering: boolean }): Watching {
+  // Otherwise V8 lets the heap grow to four times what is in use before it collects it.
+  setFlagsFromString("--heap-growing-percent=30");
   const statusLog = new StatusLog(log);
   const access = nodeAccessOf(args, (problem) => statusLog.note("warn", "runtime", problem));
   return { args, access, reports, stopsLingering: args.get(flags.stopLingering) ?? defaults.stopLingering };

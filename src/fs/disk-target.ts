@@ -33,6 +33,8 @@ export interface TargetOptions {
 
 export type Swap = Extract<Step, { kind: "swap" | "rescue" }>;
 
+/** By lock file. Pods that were given the same one take turns, or they would time out waiting for each other. */
+const lastInLine = new Map<string, Promise<unknown>>();
 const identities = new WeakMap<Pod, string>();
 const refusals = new WeakMap<Pod, string | undefined>();
 
@@ -128,7 +130,15 @@ export abstract class DiskTarget implements Target {
     return before && of(pod) && of(pod) !== of(before.pod) ? `${basename(this.livePath)}: ${of(pod)}` : undefined;
   }
 
-  async exclusively(write: () => void): Promise<boolean> {
+  exclusively(write: () => void): Promise<boolean> {
+    const { lock } = this.layout;
+    const attempt = (): Promise<boolean> => this.#underLock(write);
+    const turn = lastInLine.get(lock)?.then(attempt, attempt) ?? attempt();
+    lastInLine.set(lock, turn);
+    return turn;
+  }
+
+  async #underLock(write: () => void): Promise<boolean> {
     const release = await acquire(this.layout.lock, LOCK_WAIT_SECONDS);
     if (!release) return false;
     try {

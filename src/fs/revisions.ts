@@ -1,16 +1,33 @@
-import { readlinkSync, realpathSync } from "node:fs";
+import { readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import type { Revision } from "../policy/facts.ts";
 import { linkAtomically } from "./atomic.ts";
-import { namesIn } from "./files.ts";
+import { cachedByStamp, namesIn, unlessAbsent } from "./files.ts";
 import type { Layout } from "./layout.ts";
 import { type ValidFile, validManifest } from "./manifests.ts";
 
 export type StoredRevision = ValidFile & Revision;
 
+const REVISION_FOLDER = /^(.+)-pod-(0|[1-9]\d{0,14})$/;
+
 function numberOfFolder({ name }: Layout, folder: string): number | undefined {
-  const digits = folder.startsWith(`${name}-pod-`) ? folder.slice(`${name}-pod-`.length) : "";
-  return /^(0|[1-9]\d{0,14})$/.test(digits) ? Number(digits) : undefined;
+  const [, target, digits] = folder.match(REVISION_FOLDER) ?? [];
+  return target === name ? Number(digits) : undefined;
+}
+
+const newestByTarget = cachedByStamp((resources) => {
+  const newest = new Map<string, number>();
+  for (const folder of namesIn(resources)) {
+    const [, target, digits] = folder.match(REVISION_FOLDER) ?? [];
+    if (target) newest.set(target, Math.max(newest.get(target) ?? 0, Number(digits)));
+  }
+  return newest;
+});
+
+/** Zero where there is none. Each guarded pod asks on each turn, so all share one listing of the folder. */
+export function newestRevision({ name, folders: { resources } }: Layout): number {
+  const stats = unlessAbsent(() => statSync(resources));
+  return (stats && newestByTarget(resources, stats).get(name)) ?? 0;
 }
 
 /** Newest first. */

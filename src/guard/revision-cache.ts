@@ -1,7 +1,7 @@
 import type { Layout } from "../fs/layout.ts";
 import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
 import { nextRevision, removeRevision, storeRevision } from "../fs/revision-store.ts";
-import { lastKnownGood, markGood, revisionNumbers } from "../fs/revisions.ts";
+import { lastKnownGood, markGood, newestRevision, revisionNumbers } from "../fs/revisions.ts";
 import type { Journal } from "../policy/journal.ts";
 
 /** Besides last-known-good: the revision on trial, and those just before it. */
@@ -33,12 +33,9 @@ export class RevisionCache {
   }
 
   newest(): number {
-    const held = [...this.#held.keys()];
-    return Math.max(
-      0,
-      ...this.#orFromMemory(() => revisionNumbers(this.layout), held.length > 0 ? held : undefined),
-      ...held,
-    );
+    const held = Math.max(0, ...this.#held.keys());
+    const stored = this.#orFromMemory(() => newestRevision(this.layout), held || undefined);
+    return Math.max(stored, held);
   }
 
   /** The number for a new edit. */

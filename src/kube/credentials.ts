@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
-import { checkServerIdentity, createSecureContext, type SecureContext } from "node:tls";
+import { checkServerIdentity, type SecureContext } from "node:tls";
 import type { TlsOptions } from "../net/http.ts";
+import { secureContextFor } from "../net/http.ts";
 import { messageOf } from "../text.ts";
 import { contentsOf, inClusterConfig, type Kubeconfig, readKubeconfig } from "./kubeconfig.ts";
 
@@ -33,7 +34,7 @@ let latest: { pem: string; context: SecureContext } | undefined;
 /** Parsing the certificates costs more than a handshake, so it is done again only when one has changed. */
 function secureContextOf(ca?: string, cert?: string, key?: string): SecureContext {
   const pem = [ca, cert, key].join("\0");
-  if (latest?.pem !== pem) latest = { pem, context: createSecureContext({ ca, cert, key }) };
+  if (latest?.pem !== pem) latest = { pem, context: secureContextFor({ ca, cert, key }) };
   return latest.context;
 }
 

@@ -29,6 +29,8 @@ export interface Question {
   timeoutMs: number;
   /** A fallback may yet depend on the program's version. */
   wantsVersion?: boolean;
+  /** The pod has had its verdict and was well at the last turn, so no verdict rests on a healthy answer. */
+  isRoutine?: boolean;
 }
 
 /** Gathers the evidence about one target. None of its methods rejects. */

@@ -30,6 +30,7 @@ export async function observe(disk: Disk, live: Live, observer: Observer, depth:
     proven: running.kind === "new" && pods !== undefined,
     uid: running.kind === "previous" ? undefined : baseline.pod,
     timeoutMs: hurried ? PROBE_TIMEOUT_MS.hurried : PROBE_TIMEOUT_MS.usual,
+    isRoutine: depth === "probes",
     wantsVersion: live.kind === "revision" && !(state && isAtRest(state)),
   };
   const fallbackPod = live.kind === "revision" ? disk.fallbackTarget?.pod : undefined;

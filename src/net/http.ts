@@ -1,5 +1,5 @@
 import { unescape as percentDecoded } from "node:querystring";
-import type { ConnectionOptions } from "node:tls";
+import { type ConnectionOptions, createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
 import dispatch from "undici/lib/api/api-request.js";
 import Client from "undici/lib/dispatcher/client.js";
 
@@ -29,6 +29,16 @@ export class Timeout extends Error {}
 
 const CLOSED = new Error("the connection was closed");
 
+/** With the curves that Go's servers have, named. Left to choose, OpenSSL 3.0 takes twice as long over a handshake. */
+export function secureContextFor(options: SecureContextOptions): SecureContext {
+  try {
+    return createSecureContext({ ...options, ecdhCurve: "X25519:P-256:P-384:P-521" });
+  } catch {
+    // In FIPS mode there is no X25519.
+    return createSecureContext(options);
+  }
+}
+
 /** One request on a connection of its own, bounded in time and in size. It follows no redirect and uses no proxy. */
 export async function request(url: URL, options: Request): Promise<Response> {
   const connection = new Connection(url, options.tls);
@@ -39,10 +49,7 @@ export async function request(url: URL, options: Request): Promise<Response> {
   }
 }
 
-/**
- * For requests that follow one another at once. None is kept for later: a server that has stopped listening still
- * answers on the connections that it has.
- */
+/** For several requests. Only the first proves a listener: a server that has closed it still answers on this. */
 export class Connection {
   readonly #client: Client;
   /** Destroying a client leaves a socket that is still connecting, and this does not. */
@@ -50,7 +57,8 @@ export class Connection {
 
   constructor({ origin }: URL, tls?: TlsOptions) {
     const connect = { ...tls, signal: this.#sockets.signal, maxCachedSessions: 0 };
-    this.#client = new Client(origin, { connect, connectTimeout: 0, headersTimeout: 0, bodyTimeout: 0 });
+    const timeouts = { connectTimeout: 0, headersTimeout: 0, bodyTimeout: 0, keepAliveTimeoutThreshold: 500 };
+    this.#client = new Client(origin, { connect, ...timeouts });
   }
 
   async request(url: URL, { method = "GET", headers, body, timeoutMs, maxBytes }: Request): Promise<Response> {

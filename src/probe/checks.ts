@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { createSecureContext } from "node:tls";
 import { errorCode } from "../fs/files.ts";
 import { cause } from "../manifest/cause.ts";
-import { type Request, type Response, request, Timeout } from "../net/http.ts";
+import { type Request, type Response, request, secureContextFor, Timeout } from "../net/http.ts";
 import type { Unhealthy } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
 import { redacted } from "./last-error.ts";
@@ -15,7 +14,7 @@ const UNREACHABLE = /^(ECONN|ETIMEDOUT|EHOST|ENET|EADDRNOTAVAIL|ENOTFOUND|EAI_AG
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REQUESTS = 10;
 /** Made once, and without the system's authorities, which it would never consult. */
-export const UNVERIFIED = { rejectUnauthorized: false, secureContext: createSecureContext({ ca: [] }) };
+export const UNVERIFIED = { rejectUnauthorized: false, secureContext: secureContextFor({ ca: [] }) };
 
 /** The kubelet reads 10 KiB of an answer. Of a failure more is read, to find the checks that failed. */
 export function maxBodyBytes(status: number): number {
@@ -26,16 +25,20 @@ export interface HttpCheck extends Pick<Request, "headers"> {
   url: URL;
   /** The reason for a wrong status. */
   reason: string;
+  send?: typeof request;
 }
 
 /** As the kubelet does it: a new connection, no credentials, no check of the certificate, and 200 to 399 pass. */
-export async function checkHttp({ url, headers, reason }: HttpCheck, timeoutMs: number): Promise<Failure | undefined> {
+export async function checkHttp(
+  { url, headers, reason, send = request }: HttpCheck,
+  timeoutMs: number,
+): Promise<Failure | undefined> {
   const deadline = performance.now() + timeoutMs;
   const options = { headers, timeoutMs, tls: UNVERIFIED, maxBytes: maxBodyBytes };
   let current = url;
   try {
     for (let requests = 0; requests < MAX_REQUESTS; requests++) {
-      const response = await request(current, options);
+      const response = await send(current, options);
       const next = redirectOf(current, response);
       // A redirect to another host is not followed, and passes.
       if (next?.hostname !== url.hostname)

@@ -1,6 +1,6 @@
 import { type Container, lastingContainers, type Pod, type Probe, probesOf } from "../manifest/pod.ts";
 import type { Answer } from "../policy/evidence.ts";
-import { checkHttp, checkTcp, refusal } from "./checks.ts";
+import { checkHttp, checkTcp, type HttpCheck, refusal } from "./checks.ts";
 import { checkGrpc } from "./grpc-probe.ts";
 import type { ExecCheck, ExecOutcome } from "./runtime/exec-probes.ts";
 
@@ -13,7 +13,7 @@ const MAX_TIMEOUT_MS = 300_000;
 /** They describe the connection, which is the HTTP client's business. */
 const CONNECTION_HEADERS = /^(connection|keep-alive|transfer-encoding|content-length|upgrade|expect)$/;
 
-export interface ProbeSettings {
+export interface ProbeSettings extends Pick<HttpCheck, "send"> {
   /** See `timeoutOf`. */
   timeoutMs: number;
   /** Where a probe with no `host` may have to go, in order. */
@@ -89,7 +89,7 @@ async function runProbe(container: Container, probe: Probe, settings: ProbeSetti
     return exec && settings.exec ? settings.exec({ container, probe, reason }, settings.timeoutMs) : "notRun";
   return atFirstListener(await hostsOf(handler, settings), async (host) => {
     const url = httpGet && urlOf(container, httpGet, host);
-    if (url) return checkHttp({ url, headers: headersOf(httpGet), reason }, settings.timeoutMs);
+    if (url) return checkHttp({ url, headers: headersOf(httpGet), reason, send: settings.send }, settings.timeoutMs);
     const port = !httpGet && portOf(container, handler.port);
     if (port && grpc) return checkGrpc({ host, port, service: grpc.service, reason }, settings.timeoutMs);
     if (port) return checkTcp(host, port, settings.timeoutMs);

@@ -2,6 +2,7 @@ import type { CredentialSource, Credentials } from "../kube/credentials.ts";
 import { API_SERVER, lastingContainers, type Pod, probesOf } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
 import type { Observer, Question } from "../monitor/interfaces.ts";
+import { KeptConnections } from "../net/kept-connections.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
@@ -26,6 +27,7 @@ export interface ProberOptions {
 /** Chooses, each time anew, the best way there is to ask a pod how it is. */
 export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Observer["probe"] {
   const execProbes = runtimePods && new ExecProbes(runtimePods);
+  const kept = new KeptConnections();
   const usableCredentials = (): Credentials | undefined => {
     if (name !== API_SERVER) return undefined;
     try {
@@ -39,6 +41,7 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
   };
   const settingsFor = (pod: Pod, question: Question): ProbeSettings => ({
     timeoutMs: question.timeoutMs,
+    send: question.isRoutine ? (to, options) => kept.request(to, options) : undefined,
     async addresses() {
       const podIp = runtimePods?.podIp(question.uid);
       return podIp ? [podIp] : probeAddresses(pod, await nodeAddress(node, nodeIp));

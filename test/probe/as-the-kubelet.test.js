@@ -2,6 +2,7 @@ import { once } from "node:events";
 import http from "node:http";
 import net from "node:net";
 import { describe, expect } from "vitest";
+import { until } from "../../demo/until.ts";
 import { credentialSource } from "../../src/kube/credentials.ts";
 import { runManifestProbes, timeoutOf } from "../../src/probe/manifest-probes.ts";
 import { prober } from "../../src/probe/prober.ts";
@@ -119,6 +120,30 @@ describe("the connection", () => {
     // Unlike HTTP's own close, this leaves idle connections open.
     net.Server.prototype.close.call(server);
     expect(await get({ port: box.port })).toMatchObject({ contact: "refused" });
+  });
+
+  test("is kept for a while between routine probes, and never gives a failure", async ({ box }) => {
+    const clientPorts = [];
+    let failsOnce = false;
+    const server = http.createServer(({ socket }, response) => {
+      clientPorts.push(socket.remotePort);
+      response.writeHead(failsOnce ? 500 : 200).end();
+      failsOnce = false;
+    });
+    await once(server.listen(box.port, "127.0.0.1"), "listening");
+    box.onEnd(() => server.closeAllConnections());
+    const ask = prober({ name: "web", node: "node1", nodeIp: "127.0.0.1", warn() {} });
+    const pod = podOf({ httpGet: { port: box.port } });
+    const routine = () => ask(pod, { timeoutMs: 20_000, isRoutine: true });
+
+    await until("a connection to be used twice", async () => {
+      expect(await routine()).toEqual(HEALTHY);
+      return new Set(clientPorts).size < clientPorts.length;
+    });
+    failsOnce = true;
+    expect([await routine(), await routine()]).toEqual([HEALTHY, HEALTHY]);
+    net.Server.prototype.close.call(server);
+    await until("the listener to be missed", async () => (await routine()).contact === "refused", { everyMs: 500 });
   });
 
   test("to the API server is a new one in each turn", async ({ box }) => {
