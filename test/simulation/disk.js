@@ -167,14 +167,14 @@ export class Disk {
     const { parent, name } = split(path);
     this.#need(parent).children.set(name, inode);
     this.clock.advance(1);
-    inode.ctimeMs = this.clock.wall;
+    for (const changed of [inode, this.find(parent)]) changed.ctimeMs = this.clock.wall;
     inode.mtimeMs ||= this.clock.wall;
     return inode;
   }
 
   #detach(path) {
     const { parent, name } = split(path);
-    this.find(path, false).ctimeMs = this.clock.wall;
+    for (const changed of [this.find(path, false), this.find(parent)]) changed.ctimeMs = this.clock.wall;
     this.find(parent).children.delete(name);
   }
 }
