@@ -4,18 +4,23 @@ import { join, resolve } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
 import { JOBS } from "../support/crash-points.js";
 import { test } from "../support/fixture.js";
+import { startRegistry } from "./support/npm-registry.js";
 import { run, which } from "./support/tools.js";
 
 const scratch = fs.mkdtempSync(join(tmpdir(), "startup-monitor-package-"));
 const clone = join(scratch, "clone");
-const npm = (cwd, ...args) => run(["npm", ...args, "--offline"], { cwd });
+const registry = await startRegistry();
+const npm = (cwd, ...args) => run(["npm", ...args], { cwd, env: registry.env });
 
 // Packing builds, so it is done in a clone and leaves dist/ to the other tests.
 beforeAll(async () => {
   await run(["git", "clone", "-q", ".", clone]);
   fs.symlinkSync(resolve("node_modules"), join(clone, "node_modules"));
 });
-afterAll(() => fs.rmSync(scratch, { recursive: true }));
+afterAll(() => {
+  registry.stop();
+  fs.rmSync(scratch, { recursive: true });
+});
 
 async function expectFallback(box, command, options) {
   const job = JOBS["a fallback"];
