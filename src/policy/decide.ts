@@ -36,6 +36,8 @@ import { certainFailure, isIgnoredByKubelet, lateFailure, outsideCause, relapse 
 /** A revision that keeps rebooting the node, or a job that keeps touching its file, must not earn time for ever. */
 const RENEWALS = 2;
 const MIN_FALLBACK_MS = 60_000;
+/** The kubelet may take a minute to find the API again, and only then replaces the rescued pod. */
+const MIN_AFTER_RESCUE_MS = MIN_FALLBACK_MS + 90_000;
 
 interface Move {
   trial: Trial;
@@ -235,7 +237,8 @@ function waitForFallback(turn: Turn, trial: Trial, fallback: Fallback, health: H
   if (rescuing) {
     // A rescue that has worked ends in one more restart. One that has not earns no time.
     const hasWorked = rescuing.steps.length > 0 && answer?.kind === "healthy";
-    const next = state.phase === "FallingBack" && hasWorked ? { ...state, deadline: renewed } : state;
+    const deadline = deadlineIn(Math.max(settings.timeoutMs, MIN_AFTER_RESCUE_MS), now);
+    const next = state.phase === "FallingBack" && hasWorked ? { ...state, deadline } : state;
     return { trial: { ...trial, state: { ...next, fallback: rescuing.fallback } as State }, steps: rescuing.steps };
   }
 
