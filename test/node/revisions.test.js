@@ -85,6 +85,8 @@ describe("under the shipped installer pod", () => {
     installer.metadata = { name: `installer-${revision}`, namespace: NAMESPACE };
     installer.spec.volumes[0].configMap.name = name;
     await node.apply(installer);
+    // After an outage, the kubelet's watch backs off for up to a minute and a half before it sees a new pod.
+    await node.restartKubelet();
     await node.until("the swap", () => node.podLog(`installer-${revision}`).includes(`installed revision ${revision}`));
     const verdict = await node.command("wait", "--target-name=kube-apiserver");
     await node.until("the installer's own verdict", () =>
