@@ -8,6 +8,7 @@ import { test } from "../support/fixture.js";
 import { AS_BUSYBOX } from "../support/flock.js";
 import { edit, FILE, guarded } from "../support/guarded.js";
 import { COMMAND } from "../support/sandbox.js";
+import { fakeApi, kubeconfig } from "../support/servers.js";
 
 const LIVE = "manifests/web-pod.yaml";
 
@@ -94,6 +95,20 @@ describe.concurrent("--pod-file", () => {
   ])("is refused in %s", async ([line, words], { box, expect }) => {
     expect(await install(box, line)).toMatchObject({ code: 1, stderr: expect.stringContaining(words) });
     expect(box.has(LIVE)).toBe(false);
+  });
+});
+
+test("KUBECONFIG's files are merged, as is honoured, and proxy-url is refused by name", async ({ box, expect }) => {
+  const api = await fakeApi(box, { "GET /api/v1/pods": () => [200, { items: [] }] });
+  const statusWith = (first) => {
+    const env = { ...process.env, KUBECONFIG: `${box.write("first", first)}:${api.kubeconfig}` };
+    return box.spawn([COMMAND, "status", "--all-nodes"], { env }).ended;
+  };
+  expect(await statusWith("users: [{ name: local, user: { token: mine, as: zoe } }]")).toMatchObject({ code: 0 });
+  expect(api.requests.at(-1).headers).toMatchObject({ authorization: "Bearer mine", "impersonate-user": "zoe" });
+  expect(await statusWith(kubeconfig(api.port, `proxy-url: http://127.0.0.1:${api.port}`))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("proxy-url is not supported"),
   });
 });
 
