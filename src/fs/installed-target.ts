@@ -4,7 +4,7 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
 import { revisionLabel } from "../manifest/pod.ts";
 import type { Disk } from "../policy/facts.ts";
-import { hasFailed, type Journal } from "../policy/journal.ts";
+import { hasFailed, type Journal, workedSince } from "../policy/journal.ts";
 import { fallbackOf } from "../policy/states.ts";
 import { removeDurably } from "./atomic.ts";
 import { DiskTarget, factsOf, type TargetOptions } from "./disk-target.ts";
@@ -58,8 +58,9 @@ export class InstalledTarget extends DiskTarget {
   }
 
   fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined {
+    const [accepted] = workedSince(lastKnownGood(this.layout), revision, journal);
     const unfailed = olderRevision(this.layout, revision, (older) => !hasFailed(journal, older));
-    return unfailed ?? olderRevision(this.layout, revision, () => true);
+    return this.revision(accepted) ?? unfailed ?? olderRevision(this.layout, revision, () => true);
   }
 
   protected override installation(): Stats | undefined {

@@ -12,7 +12,7 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import type { Disk, Facts, LiveFallback, Step } from "../policy/facts.ts";
-import { allTrials, hasFailed, type Journal, triedManifests } from "../policy/journal.ts";
+import { allTrials, type Journal, triedManifests, workedBefore, workedSince } from "../policy/journal.ts";
 import { type Arrival, fallbackOf, isSwapped, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
 import { keepOpenInode } from "./late-write.ts";
@@ -119,17 +119,10 @@ export class GuardedTarget extends DiskTarget {
   /** Most older revisions are rejected edits, so only one that was seen to work will do. */
   fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined {
     const good = this.lastKnownGood();
-    const worked = allTrials(journal)
-      .filter(
-        ({ state, arrival, progress }) => state.phase === "Healthy" || (arrival === "found" && progress === "Ready"),
-      )
-      .map((trial) => trial.revision)
-      .filter((older) => older < revision && !hasFailed(journal, older));
-    // A manifest that guard found may have been ready, and been edited before it could be accepted.
     const candidates = [
-      ...worked.filter((older) => older > (good ?? -1)),
+      ...workedSince(good, revision, journal),
       ...(good === revision ? [] : [good]),
-      ...worked,
+      ...workedBefore(revision, journal),
     ];
     return this.revision(candidates.find((number) => this.revision(number)));
   }

@@ -96,9 +96,16 @@ function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean):
   return outlasted || (portWasClosed && answering && running.uid === undefined);
 }
 
-function isUnprobedAndInDoubt({ answer, running, pods, kubelet }: Facts): boolean {
-  const isListed = running.kind === "unknown" && pods?.some(({ uid }) => uid === running.uid);
-  return answer?.kind === "unprobeable" && isListed === true && kubelet !== "down";
+function isUnprobedAndInDoubt(facts: Facts): boolean {
+  const { answer, running, live, kubelet } = facts;
+  const mayBeReplaced = kubelet !== "down" && !(live.kind === "revision" && live.refusal);
+  return answer?.kind === "unprobeable" && running.kind === "unknown" && mayBeReplaced && mayBeRunning(facts);
+}
+
+/** Whether the list shows the last pod with a container that is not known to have exited. */
+export function mayBeRunning({ running, pods }: Facts): boolean {
+  const containers = Object.values(pods?.find(({ uid }) => uid === running.uid)?.containers ?? {});
+  return containers.some((runs) => runs.length > 0 && runs.at(-1)?.status?.kind !== "exited");
 }
 
 /** A log does not show that a container has exited, so one with no probe must outlast the kubelet's back-off. */

@@ -81,6 +81,26 @@ export function recordedGood(journal: Journal): number | undefined {
     .find((revision) => revision !== undefined);
 }
 
+/** Of these trials, the revisions below `revision` that were seen to work and have not failed since. */
+export function workedBefore(revision: number, journal: Journal, trials = allTrials(journal)): number[] {
+  // A manifest that guard found may have been ready, and been edited before it could be accepted.
+  return trials
+    .filter(
+      ({ state, arrival, progress }) => state.phase === "Healthy" || (arrival === "found" && progress === "Ready"),
+    )
+    .map((trial) => trial.revision)
+    .filter((older) => older < revision && !hasFailed(journal, older));
+}
+
+/** Revisions that last-known-good does not show yet, as after a kill. A fallback or rollback since then overrules them. */
+export function workedSince(good: number | undefined, revision: number, journal: Journal): number[] {
+  const trials = triedManifests(journal).filter((trial) => trial.revision < revision);
+  const undone = trials.findIndex(({ state }) => fallbackOf(state));
+  return workedBefore(revision, journal, undone < 0 ? trials : trials.slice(0, undone)).filter(
+    (older) => older > (good ?? -1),
+  );
+}
+
 /** Whether the last trial of this revision went badly. */
 export function hasFailed(journal: Journal, revision: number): boolean {
   const state = allTrials(journal).find((trial) => trial.revision === revision)?.state;

@@ -20,9 +20,11 @@ export function withProgress(trial: Trial, facts: Facts, health: Health): Trial 
 }
 
 /** That it has served is never taken back. */
-function progressOf(trial: Trial, pod: Pod, { running, answer }: Facts, health: Health): Progress {
+function progressOf(trial: Trial, pod: Pod, facts: Facts, health: Health): Progress {
+  const { running, answer } = facts;
   const { progress } = trial;
   if (health.passingMs >= 0 && answer?.kind === "healthy") return "Ready";
+  if (progress !== "Ready" && trial.arrival !== "installed" && followsUnseenEdit(facts)) return "Served";
   if (progress === "Ready" || progress === "Served" || running.kind === "previous") return progress;
   if (running.kind === "unknown" || running.uid === undefined) return "Unknown";
   const { containers } = running;
@@ -30,6 +32,12 @@ function progressOf(trial: Trial, pod: Pod, { running, answer }: Facts, health: 
   if (answered || containers.some(({ runs }) => runs.some((run) => run.reachedData))) return "Served";
   const runs = Object.fromEntries(containers.map(({ name, runs }) => [name, runs]));
   return neverReachedData(pod, runs, trial.harmlessStarts) ? "None" : "Unknown";
+}
+
+/** An earlier pod that was never listed ran an edit that nobody saw. This one answers for what that may have written. */
+function followsUnseenEdit({ journal, pods = [], live }: Facts): boolean {
+  const listed = journal.baseline?.starts;
+  return listed !== undefined && pods.some(({ uid, createdAt }) => !listed[uid] && createdAt < live.changedAt);
 }
 
 /** Where it is not known which pod answers, the first answer is the replaced pod's, and the latest the new one's. */

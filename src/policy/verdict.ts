@@ -5,7 +5,7 @@ import { crashingContainer, hasJustRestarted, hopelessContainer, ownStarts } fro
 import { crashCause, diagnose, obstacleCause } from "./diagnose.ts";
 import type { Obstacle } from "./evidence.ts";
 import type { Facts, Turn } from "./facts.ts";
-import { type Health, runningContainers } from "./health.ts";
+import { type Health, mayBeRunning, runningContainers } from "./health.ts";
 import { allTrials } from "./journal.ts";
 import { fallbackOf, REASON, type Trial } from "./states.ts";
 
@@ -69,11 +69,10 @@ export function outsideCause(facts: Facts, health: Health): string | undefined {
 }
 
 /** The previous pod serves on: the kubelet is stuck, or to it the new manifest changes nothing. */
-export function isIgnoredByKubelet({ running, answer, pods, shadow }: Facts, health: Health): boolean {
-  if (running.kind !== "previous" || health.unproven || shadow) return false;
-  if (answer?.kind !== "unprobeable") return answer?.kind !== "unhealthy";
-  const containers = Object.values(pods?.find(({ uid }) => uid === running.uid)?.containers ?? {});
-  return containers.some((runs) => runs.length > 0 && runs.at(-1)?.status?.kind !== "exited");
+export function isIgnoredByKubelet(facts: Facts, health: Health): boolean {
+  const { running, answer, shadow } = facts;
+  const serves = answer?.kind === "unprobeable" ? mayBeRunning(facts) : answer?.kind !== "unhealthy";
+  return running.kind === "previous" && serves && !health.unproven && !shadow;
 }
 
 /** Why a pod that had its verdict has been unhealthy for too long. */

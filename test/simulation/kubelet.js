@@ -13,6 +13,8 @@ export class Kubelet {
   /** After its own start, it deletes no pod until it has heard from the API server. */
   isStuck = false;
   hasPanicked = false;
+  /** The pod whose container was killed, until the next start. Its log does not show that. */
+  killed;
   #folders = new Map();
   #freeAt = 0;
 
@@ -44,7 +46,7 @@ export class Kubelet {
   }
 
   reboot() {
-    if (this.pod?.run) this.pod.run.exit ||= {};
+    this.killContainer();
     if (this.pod) this.#folders.get(this.pod.uid).goneAt = this.clock.ms + FOLDER_KEPT_MS;
     this.pod = undefined;
     this.#freeAt = 0;
@@ -53,7 +55,9 @@ export class Kubelet {
 
   /** The running container dies, and is started again. */
   killContainer() {
-    if (this.isListening) Object.assign(this.pod.run, { exit: {}, startedMs: this.clock.ms });
+    if (!this.isListening) return;
+    Object.assign(this.pod.run, { exit: {}, startedMs: this.clock.ms });
+    this.killed = this.pod;
   }
 
   get isListening() {
@@ -119,6 +123,7 @@ export class Kubelet {
     const earlier = runs[pod.container] ?? [];
     const exit = exitOf(pod, this.outside) || undefined;
     pod.starts++;
+    this.killed = undefined;
     pod.run = { restart: (earlier.at(-1)?.restart ?? -1) + 1, startedAt: wall, startedMs: ms, exit };
     runs[pod.container] = [...earlier.slice(-2), pod.run];
   }

@@ -64,7 +64,7 @@ export class Node {
 
   observer = {
     now: () => this.clock.now(),
-    pods: async () => (this.setup.source === "none" ? undefined : this.kubelet.pods(this.setup.source === "runtime")),
+    pods: async () => this.#pods(),
     probe: () => this.#probe(),
     obstacles: async (pod) =>
       this.setup.source === "runtime" && !hasImage(pod) ? [{ kind: "image", pull: "failed", message: "no image" }] : [],
@@ -272,10 +272,18 @@ export class Node {
     }
   }
 
+  #pods() {
+    const { source } = this.setup;
+    const pods = source === "none" ? undefined : this.kubelet.pods(source === "runtime");
+    this.promises.noteListed(pods ?? []);
+    return pods;
+  }
+
   async #probe() {
     const { kubelet, program } = this;
     const { pod, isReady, isListening } = kubelet;
-    this.promises.noteAnswer(isReady ? pod : undefined);
+    const isBlind = !program.isProbed && this.setup.source === "logs";
+    this.promises.noteAnswer(isReady ? pod : isBlind ? kubelet.killed : undefined);
     const event = this.#duringProbe;
     this.#duringProbe = undefined;
     if (event) await this.#save(event);

@@ -31,6 +31,9 @@ export class Promises {
   checked = new Set();
   /** Where the pod that served last keeps its data. */
   data = "/registry";
+  /** The pods that have served from there, and the UIDs of all that the watcher has been shown. */
+  #writers = [];
+  #shown = new Set();
   /** What is known of the latest save. Each save begins with no excuses. */
   #save;
   /** The text that the live manifest is known to hold. */
@@ -133,13 +136,19 @@ export class Promises {
 
   noteAnswer(pod) {
     this.#answeredBy = pod;
+    this.#shown.add(this.node.live.pod?.uid);
+  }
+
+  noteListed(pods) {
+    for (const { uid } of pods) this.#shown.add(uid);
   }
 
   watchKubelet() {
     const { kubelet, outside, isGuarded, troubles } = this.node;
     const { pod } = kubelet;
     const save = this.#lastUsableSave();
-    if (kubelet.isListening) this.data = pod.data;
+    if (kubelet.isListening && pod.data !== this.data) [this.data, this.#writers] = [pod.data, []];
+    if (kubelet.isListening && this.#writers.at(-1) !== pod) this.#writers.push(pod);
     if (kubelet.isReady) this.#worked.add(pod.edit);
     if (kubelet.isListening && pod.data !== save.before?.data && pod.edit === save.edit) save.hasMovedData = true;
     if (kubelet.isStuck && pod && pod.uid !== this.node.live.pod?.uid) save.excuse ??= "the kubelet is stuck";
@@ -185,7 +194,10 @@ export class Promises {
     if (writer === "rollback") Object.assign(save, { left: [], isRolledBack: true });
     else this.#checkFallback(from, pod);
     const choice = this.#lastUsableSave();
-    if (pod.data !== choice.data) this.#require("data", pod.data === this.data, `${this.data} has been written`);
+    // Nothing can be known of an edit that came and went, logs and all, while the watcher was off.
+    const goesBehindWriter = this.#writers.some(({ uid, edit }) => this.#shown.has(uid) && edit > pod.edit);
+    if (pod.data !== choice.data && goesBehindWriter)
+      this.#require("data", pod.data === this.data, `${this.data} has been written`);
     if (isGuarded && !save.isUndone) this.#require("kept", this.#isOnDisk(replaced));
     Object.assign(save, { now: pod, isUndone: true });
     this.#status = undefined;
@@ -266,6 +278,7 @@ export class Promises {
     if (live.pod && !this.#works(live.pod) && this.#worked.has(live.pod.edit) && live.pod.behaviour === "needs-file")
       return "a file that a good revision needs has gone";
     if (this.node.outside.brokenFile() && setup.source === "none") return "no log points at the file";
+    if (this.node.outside.brokenFile() && kubelet.isStuck && this.checked.has("rescue")) return "it broke a rescue";
     if (this.#works(live.pod) && !kubelet.isStuck) return undefined;
     if (saves.some(({ data }) => data !== saves[0].data)) return "going back may endanger data";
     if (save.isUnguarded) return "it came during a pause";

@@ -67,4 +67,18 @@ export const RARE = {
     then(0, "save-files", { contents: ["broken", "same", "same"] }),
     save("refused", 0),
   ),
+  "an edit answers for the data of one before it that guard never saw": on(
+    "guard",
+    { program: "kube-apiserver" },
+    trouble("watcher-off", 40, 0),
+    then(25, "save", { behaviour: "unready", isOtherData: true }),
+    save("mistyped", 0),
+  ),
+  "a revision that was accepted is the fallback target before last-known-good says so": on(
+    "monitor",
+    { program: "kube-apiserver" },
+    trouble("resources-full", 3600, 0),
+    then(40, "save", { behaviour: "good", isOtherData: true }),
+    save("fatal", 0),
+  ),
 };

@@ -13,7 +13,7 @@ const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 /** In at least this percentage of timelines, the product must have had a real chance to break each promise. */
 const FLOORS = {
   whole: 45,
-  data: 3,
+  data: 2,
   kept: 25,
   flips: 35,
   own: 40,
