@@ -4,6 +4,7 @@ import { ETCD } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
 import type { Facts } from "./facts.ts";
 import { runningContainers } from "./health.ts";
+import { unfinishedTrials } from "./journal.ts";
 import type { Trial } from "./states.ts";
 
 /** How an error can refer to a file: by a name (a path or a flag), or by a phrase for its kind, in lower case. */
@@ -49,8 +50,8 @@ export function blamesRestorableFile(error: string, files: FileEvidence | undefi
 }
 
 /** etcd's configuration file names its data directory and its members, so it goes back only if etcd never got that far. */
-export function riskOfRestore({ progress }: Trial, facts: Facts): string | undefined {
-  const { live, files } = facts;
+export function riskOfRestore({ id, progress }: Trial, facts: Facts): string | undefined {
+  const { live, files, journal, lastKnownGood } = facts;
   const config = files?.changed.find(
     ({ names, inUse, obstacle }) => inUse && !obstacle && names.includes("--config-file"),
   );
@@ -59,7 +60,11 @@ export function riskOfRestore({ progress }: Trial, facts: Facts): string | undef
     runs.filter(({ startedAt }) => startedAt > files.writtenAt),
   );
   const diedEarly = runs.length > 0 && runs.every(({ reachedData }) => reachedData === false);
-  if (diedEarly && progress !== "Served" && progress !== "Ready") return undefined;
+  // An attempt just before this one may have run with yet other contents.
+  const isFirstAttempt = unfinishedTrials(journal).every(
+    (other) => other.id === id || other.revision === lastKnownGood,
+  );
+  if (diedEarly && isFirstAttempt && progress !== "Ready") return undefined;
   return `etcd has run with a changed ${config.path}, which may name another data directory or other members: fix that file`;
 }
 

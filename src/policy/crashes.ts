@@ -1,4 +1,5 @@
 /** What the restarts of the new pod's containers prove. */
+import { blamedFiles } from "./changed-files.ts";
 import type { Run } from "./evidence.ts";
 import type { Facts, Memory, Turn } from "./facts.ts";
 import { isProbed, runningContainers } from "./health.ts";
@@ -29,7 +30,10 @@ export function hopelessContainer(turn: Turn, excused: boolean): ContainerRuns |
     const [earlier, last] = [runs.at(-2), runs.at(-1)];
     if (hasUsageError(earlier) && (starts >= 2 || hasUsageError(last))) return true;
     if (excused || runs.slice(-3).some(({ lastError }) => lastError?.kind === "passing")) return false;
-    return (starts >= 2 && hasExited(last)) || (starts >= 3 && isDown(turn, container));
+    return (
+      (hasExited(last) && (starts >= 2 || blamesChangedFile(turn.facts, last))) ||
+      (starts >= 3 && isDown(turn, container))
+    );
   });
 }
 
@@ -69,6 +73,11 @@ function isDown(turn: Turn, container: ContainerRuns): boolean {
   if (isProbed(facts, container.name)) return facts.answer?.kind === "unhealthy";
   // Without the runtime, a log that ends in an error again is the only sign.
   return !last?.status && last?.lastError !== undefined && earlier?.lastError !== undefined;
+}
+
+/** A pod that has restarted before may wait minutes for its next start, which would only read the same file again. */
+function blamesChangedFile({ files }: Facts, run: Run | undefined): boolean {
+  return !!files && !!run?.lastError && blamedFiles(run.lastError.line, files).length > 0;
 }
 
 function hasExited(run: Run | undefined): boolean {

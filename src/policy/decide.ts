@@ -157,7 +157,9 @@ function judge(turn: Turn, given: Trial, state: Extract<State, { phase: "Trial" 
 
   const found = outside ? { message: outside } : health.passingMs < 0 ? findingOf(turn) : undefined;
   // The record is rewritten when the reason changes, not for each new wording of it.
-  const finding = found?.reason && found.reason === state.finding?.reason ? state.finding : found;
+  const isSameReason = found?.reason !== undefined && found.reason === state.finding?.reason;
+  const explained = found?.reason ? withFileEvidence({ ...found, reason: found.reason }, facts.files) : found;
+  const finding = isSameReason ? state.finding : explained;
   return { trial: { ...trial, state: { phase: "Trial", deadline, finding } } };
 }
 

@@ -96,20 +96,14 @@ describe("while the API is up", () => {
     expect([node.read(CONFIG), node.read(manifest).includes("- --leader-elekt")]).toEqual([good, false]);
   });
 
-  test.concurrent("an expired certificate is named with the command that renews it", async () => {
+  test.concurrent("an expired certificate in a kubeconfig is reported, and needs a restart once renewed", async () => {
     const path = "/etc/kubernetes/controller-manager.conf";
     const issuer = { cert: node.read(`${PKI}/ca.crt`), key: node.read(`${PKI}/ca.key`) };
     const expired = makeCertificate({ subject: `/CN=system:${MANAGER}`, days: -1, issuer });
     node.write(path, kubeconfigWith(expired, issuer).replace("127.0.0.1", "192.0.2.10"));
-    await finds(MANAGER, "CertificateExpired", path);
-    await crash(MANAGER);
-    await reaches(MANAGER, {
-      phase: "Failed",
-      message: expect.stringContaining("kubeadm certs renew controller-manager.conf"),
-    });
-
+    await finds(MANAGER, "CertificateExpired", path, "kubeadm certs renew controller-manager.conf");
     await node.exec(["kubeadm", "certs", "renew", "controller-manager.conf", "--config=/var/lib/kubeadm.yaml"]);
-    await reaches(MANAGER, { phase: "Healthy", findings: [] });
+    await finds(MANAGER, "RestartNeeded", path);
   });
 
   test.concurrent("a typo in the audit policy is reported before any restart", async () => {
@@ -137,14 +131,24 @@ test("the audit policy is restored when the API server restarts with the typo", 
   expect((await node.command("status", "--diff", `--target-name=${API}`)).stdout).toMatch(/^\+rules.*Metdata/m);
 });
 
-test("a renewed certificate needs a restart, and a bad encryption key is named and left alone", async () => {
-  await node.exec(["kubeadm", "certs", "renew", "apiserver", "--config=/var/lib/kubeadm.yaml"]);
-  await finds(API, "RestartNeeded", `${PKI}/apiserver.crt`);
+test("an API server that fails with an expired certificate names the command that renews it", async () => {
+  const issuer = { cert: node.read(`${PKI}/etcd/ca.crt`), key: node.read(`${PKI}/etcd/ca.key`) };
+  const { cert, key } = makeCertificate({ subject: "/CN=kube-apiserver-etcd-client", days: -1, issuer });
+  node.write(`${PKI}/apiserver-etcd-client.crt`, cert);
+  node.write(`${PKI}/apiserver-etcd-client.key`, key);
+  await crash(API);
+  const renew = ["kubeadm", "certs", "renew", "apiserver-etcd-client"];
+  await reaches(API, { reason: "CrashLooping", message: expect.stringContaining(renew.join(" ")) });
+  await node.exec([...renew, "--config=/var/lib/kubeadm.yaml"]);
+  await reaches(API, { phase: "Healthy", findings: [] });
+});
+
+test("a bad encryption key is named and left alone", async () => {
   const short = Buffer.from("too short").toString("base64");
   node.write(ENCRYPTION, encryption(short));
   await finds(API, "FileBreaksRestart", ENCRYPTION, "secret is not of the expected length");
   await crash(API);
-  const { message } = await reaches(API, { phase: "Failed", revision: 3 });
+  const { message } = await reaches(API, { phase: "Failed", message: expect.stringContaining("expected length") });
   expect(message).toContain(`points at a changed file: ${ENCRYPTION} (left as it is: secrets are never restored)`);
   expect(parse(node.read(ENCRYPTION))).toEqual(parse(encryption(short)));
 

@@ -17,6 +17,8 @@ import { statusOf } from "../../src/policy/status.ts";
 const EPOCH = 1.8e12;
 const OLD = { id: 1, revision: 1, arrival: "edited", began: 0, changed: 1, renewals: 0, progress: "Ready" };
 
+const NO_FILES = { changed: [], writtenAt: 0, unchangedNames: [], certificateProblems: [] };
+
 /** Each gets the node, the clause's words, and its quoted text. */
 const FACTS = {
   // For `given` lines.
@@ -50,6 +52,11 @@ const FACTS = {
   data: (node, [state]) => Object.assign(node.lastRun, { reachedData: state === "opened" }),
   version: (node, [version]) => Object.assign(node.lastRun, { version }),
   answer: (node, [word], body) => node.set({ answer: answerOf(word, body) }),
+
+  // A tracked file that differs from last-known-good's, with why it cannot be restored, and a start with it.
+  file: (node, [path], obstacle) => node.changeFile(path, obstacle),
+  restart: (node, [revision]) => node.restartAs(Number(revision)),
+  expired: (node, _, problem) => node.set({ files: { ...NO_FILES, ...node.files, certificateProblems: [problem] } }),
 
   // The node.
   kubelet: (node, [state]) => node.set({ kubelet: state }),
@@ -131,6 +138,17 @@ class Node {
     if (arrival === "installed") this.#install();
   }
 
+  changeFile(path, obstacle) {
+    const changed = [{ path, names: [path, "--config-file"], phrases: [], inUse: true, obstacle }];
+    this.files = { ...NO_FILES, changed, writtenAt: this.now.wall };
+  }
+
+  restartAs(revision) {
+    this.#store(revision, [`as=${this.live.revision}`]);
+    Object.assign(this.live, { revision });
+    this.start();
+  }
+
   garble(revision) {
     this.#replaceLive({ kind: "invalid", revision, problem: "line 7: bad indentation", missing: false });
     if (this.isMonitor) this.#install();
@@ -172,6 +190,7 @@ class Node {
     return {
       ...{ live: { ...live }, journal, lastKnownGood, shadow, kubelet, dependencyDown, obstacles, installerBusy },
       installation: this.installation,
+      files: this.files,
       fallbackTarget: this.stored.get(target),
       beforeEdit: isEdit ? this.stored.get(liveRevision(before)) : undefined,
       revisions: [...this.stored.values()],
@@ -266,6 +285,7 @@ class Node {
 function describeStep({ kind, revision, to, exact, count, rescue, uid, failedPod }) {
   const details = {
     swap: `${revision} for ${to}${exact ? ", byte for byte" : ""}`,
+    "restore-files": `of ${to}`,
     "keep-logs": `of ${uid}`,
     "mark-good": revision,
     nudge: count,
