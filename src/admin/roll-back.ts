@@ -3,6 +3,7 @@ import type { DiskTarget } from "../fs/disk-target.ts";
 import { monitoredRevision } from "../fs/installed-target.ts";
 import { readManifest } from "../fs/manifests.ts";
 import type { StoredRevision } from "../fs/revisions.ts";
+import { isOfEarlierCluster } from "../guard/cluster.ts";
 import { storeEdit } from "../guard/edits.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import type { Observer } from "../monitor/interfaces.ts";
@@ -23,6 +24,9 @@ export async function rollBack(
   observerFor: (disk: Disk) => Observer,
   order: RollbackOrder,
 ): Promise<{ from: number; to: number }> {
+  if (target instanceof GuardedTarget && isOfEarlierCluster(target.layout.folders, target.record)) {
+    throw new Error("cannot roll back: the stored revisions are those of an earlier cluster on this node");
+  }
   const disk = withEditStored(target);
   const { live } = disk;
   if (live.kind === "foreign") throw new Error(`cannot roll back: ${live.why}`);

@@ -14,13 +14,27 @@ const AUTHORITIES = ["pki/ca.crt", "pki/etcd/ca.crt"];
 
 const digestOfFile = cachedByStamp((path) => createHash("sha256").update(readFileSync(path)).digest("hex"));
 
-/** What a guard record should say of its cluster now. A cluster is known by its certificate authority. */
+/** What a guard record should say of its cluster now. A cluster is known by its certificate authority's file. */
 export function clusterOf(folders: Folders, { cluster, file }: GuardRecord): string | undefined {
   for (const path of AUTHORITIES.map((name) => join(dirname(folders.manifests), name))) {
     const stats = unlessAbsent(() => statSync(path, { throwIfNoEntry: false }));
-    if (stats?.size) return digestOfFile(path, stats);
+    if (stats?.size) return `${digestOfFile(path, stats)} ${stats.birthtimeMs}`;
   }
   return cluster && !existsSync(join(folders.manifests, file)) ? RESET : cluster;
+}
+
+/** Whether the record's revisions are those of a cluster before this one. */
+export function isOfEarlierCluster(
+  folders: Folders,
+  record: GuardRecord,
+  cluster = clusterOf(folders, record),
+): boolean {
+  if (record.cluster === undefined || record.cluster === cluster) return false;
+  const [authority, madeAt] = cluster?.split(" ") ?? [];
+  if (authority !== record.cluster.split(" ")[0]) return true;
+  // People give a new cluster the old authority. Unlike a mere copy of that file, it has new manifests too.
+  const manifest = statSync(join(folders.manifests, record.file), { throwIfNoEntry: false });
+  return !manifest || manifest.birthtimeMs >= Number(madeAt);
 }
 
 /** Moves a target's revisions and its record of them out of reach, and gives their new folder. It can be repeated. */

@@ -7,7 +7,7 @@ import type { Log } from "../monitor/interfaces.ts";
 import { StatusLog } from "../monitor/status-log.ts";
 import { removeLeftoverCopies } from "../rehearsal/copy-files.ts";
 import { messageOf } from "../text.ts";
-import { archiveRevisions, clusterOf } from "./cluster.ts";
+import { archiveRevisions, clusterOf, isOfEarlierCluster } from "./cluster.ts";
 import { dependsOn } from "./dependencies.ts";
 import { discover, type GuardedFile } from "./discovery.ts";
 import type { GuardedPod } from "./guarded-pod.ts";
@@ -112,7 +112,7 @@ export class Supervisor {
     try {
       const cluster = clusterOf(layout.folders, record);
       if (cluster === record.cluster) return true;
-      if (record.cluster === undefined) {
+      if (!isOfEarlierCluster(layout.folders, record, cluster)) {
         target.saveRecord({ cluster });
         return true;
       }

@@ -1,5 +1,5 @@
 /** Going back must never endanger data, and that must not keep a harmless failure in place. */
-import { rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { describe } from "vitest";
 import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
@@ -100,22 +100,34 @@ describe.concurrent("under guard", { timeout: 2 * PATIENCE_MS }, () => {
     await expectVerdicts({ box, expect }, { web: [API, edited, unsafe("--encryption")] }, ...flags);
   });
 
-  test.for(["runs", "is stopped"])(
-    "a cluster that is reset while guard %s is never restored",
-    async (guard, { box, expect }) => {
-      box.write("pki/ca.crt", "the old authority");
+  test.for([
+    ["runs", "another authority"],
+    ["is stopped", "another authority"],
+    ["is stopped", "the authority"],
+  ])(
+    "a cluster that is reset while guard %s, and given %s, is not restored",
+    async ([guard, authority], { box, expect }) => {
+      box.write("pki/ca.crt", "the authority");
       const node = await GuardedPods.start(box, { etcd: ETCD });
       if (guard === "is stopped") await node.guard.stop();
       for (const path of ["manifests/etcd.yaml", "pki"]) rmSync(box.path(path), { recursive: true });
       await until("the old pod to be gone", () => box.list("logs").length === 0);
 
-      box.write("pki/ca.crt", "the new authority");
+      box.write("pki/ca.crt", authority);
       const fresh = node.save("etcd", { ...ETCD, flags: ["--wrong"] });
+      expect((await box.run("rollback", "--target-name=etcd")).code).toBe(1);
       if (guard === "is stopped") node.guard = box.guard();
       await node.guard.reached("Failed");
-      expect([(await box.run("rollback")).code, box.read("manifests/etcd.yaml")]).toEqual([1, fresh]);
+      expect(box.read("manifests/etcd.yaml")).toBe(fresh);
     },
   );
+
+  test("the same authority copied into place again is no new cluster", async ({ box, expect }) => {
+    box.write("pki/ca.crt", "the authority");
+    const node = await GuardedPods.start(box, { etcd: ETCD });
+    renameSync(box.write("pki/copy", "the authority"), box.path("pki/ca.crt"));
+    expect((await node.edit({ etcd: { ...ETCD, flags: ["--wrong"] } })).etcd).toMatch(/^FellBack/);
+  });
 });
 
 describe.concurrent("under a monitor, with no record of the revision before", { timeout: 2 * PATIENCE_MS }, () => {
