@@ -13,6 +13,7 @@ const FLAGS = [
   "redirect", // Where every other path is redirected to.
   "needs-port", // It is unhealthy while nothing healthy is on that port.
   "config-file", // It exits unless this exists, if it says "broken", or with the text of FILE.fault.
+  "read-after-ms", // How long it takes to come to that file.
   "print", // A line for its log, as it starts. May be repeated.
   "exit", // It exits with this code.
   "exit-after-ms", // How long it runs before that.
@@ -50,6 +51,7 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
 const unknown = given.find(({ name }) => !(name in options));
 if (unknown) die(`Error: unknown flag: ${unknown.rawName}`);
 const config = flag("config-file");
+if (flag("read-after-ms")) await sleep(Number(flag("read-after-ms")));
 if (config && !existsSync(config)) die(`Error: open ${config}: no such file or directory`);
 if (config && readFileSync(config, "utf8").includes("broken")) die(`Error: cannot load ${config}`);
 if (config && existsSync(`${config}.fault`)) die(readFileSync(`${config}.fault`, "utf8"));

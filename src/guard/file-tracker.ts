@@ -9,9 +9,9 @@ import type { PodInstance } from "../policy/evidence.ts";
 import type { Facts, LiveFallback, LiveRevision } from "../policy/facts.ts";
 import { triedManifests } from "../policy/journal.ts";
 import { fallbackOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
-import { changesSince, isInUse, lastStart } from "../tracked/changes.ts";
+import { changesSince, hasReaderRestarted, isInUse, lastStart } from "../tracked/changes.ts";
 import type { TrackedFile } from "../tracked/inventory.ts";
-import { carryOver, record } from "../tracked/snapshot.ts";
+import { carryOver, entryFor, record } from "../tracked/snapshot.ts";
 import { pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileReport, type FileReportParts } from "./file-report.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
@@ -62,6 +62,12 @@ export class FileTracker {
     const started = unrecorded.filter((file) => isWell || lastStart(file, pods) !== undefined);
     if (!isFallingBack) await this.#record([...inUse, ...started], trial, facts, pods);
     const pending = changed.filter((file) => !inUse.includes(file));
+    if (!fallback && trial.revision !== facts.lastKnownGood && facts.answer?.kind !== "unhealthy") {
+      await this.#forget(
+        pending.filter((file) => hasReaderRestarted(file, pods)),
+        trial,
+      );
+    }
     this.#report.update(files, isFallingBack ? [] : pending, isWell);
     return false;
   }
@@ -88,6 +94,18 @@ export class FileTracker {
         carryOver(snapshot, savedSince, before === undefined ? undefined : target.files.snapshot(before));
       }),
     );
+  }
+
+  /**
+   * A pod that stops crashing may have read a repair that was saved just after it started. The contents that it
+   * crashed with must not become last-known-good, so the revision no longer says what these files held.
+   */
+  async #forget(files: TrackedFile[], { revision }: Trial): Promise<void> {
+    const { target } = this.parts;
+    const snapshot = target.files.snapshot(revision);
+    const known = files.filter(({ path }) => entryFor(snapshot, path)?.kind !== "unknown");
+    if (known.length > 0)
+      await target.exclusively(() => target.orWarn("the pod's files", () => carryOver(snapshot, known)));
   }
 
   async #storeRevision(changed: TrackedFile[]): Promise<boolean> {

@@ -1,4 +1,4 @@
-import type { PodInstance } from "../policy/evidence.ts";
+import type { PodInstance, Run } from "../policy/evidence.ts";
 import { certificatesOf } from "./certificates.ts";
 import { type Finding, finding } from "./finding.ts";
 import type { TrackedFile } from "./inventory.ts";
@@ -24,13 +24,21 @@ export function changesSince(snapshot: Snapshot, files: TrackedFile[]): Changes 
 }
 
 /** When a container that reads the file last started, if any is known to have. */
-export function lastStart({ references }: TrackedFile, pods: PodInstance[] = []): number | undefined {
-  const runs = pods.flatMap(({ containers }) =>
+export function lastStart(file: TrackedFile, pods: PodInstance[] = []): number | undefined {
+  const runs = runsOfReaders(file, pods);
+  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
+}
+
+export function hasReaderRestarted(file: TrackedFile, pods: PodInstance[]): boolean {
+  return runsOfReaders(file, pods).some(({ restart }) => restart > 0);
+}
+
+function runsOfReaders({ references }: TrackedFile, pods: PodInstance[]): Run[] {
+  return pods.flatMap(({ containers }) =>
     Object.entries(containers).flatMap(([name, all]) =>
       references.some(({ container }) => container.name === name) ? all : [],
     ),
   );
-  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
 }
 
 /** Whether a container has started with the file as it is now. */

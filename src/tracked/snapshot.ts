@@ -17,7 +17,7 @@ const entrySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("copied"), ...place, digest: z.string(), ...permissions }),
   z.object({ kind: z.literal("secret"), ...place, digest: z.string() }),
   z.object({ kind: z.literal("missing"), ...place }),
-  // It had changed since the pod started when guard first read it.
+  // It changed so soon after the pod started that guard cannot tell what the pod read.
   z.object({ kind: z.literal("unknown"), ...place }),
 ]);
 const schema = z.object({ files: z.array(entrySchema) });

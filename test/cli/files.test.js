@@ -4,6 +4,8 @@ import { freePort } from "../../demo/free-port.ts";
 import { until } from "../../demo/until.ts";
 import { survey } from "../../src/admin/survey.ts";
 import { openTarget } from "../../src/admin/targets.ts";
+import { digestOfBytes } from "../../src/tracked/read.ts";
+import { entryFor, readSnapshot } from "../../src/tracked/snapshot.ts";
 import { makeCertificate } from "../support/certificates.js";
 import { test } from "../support/fixture.js";
 import { manifestReading } from "../support/tracked.js";
@@ -12,10 +14,10 @@ const FILE = "manifests/web.yaml";
 const [CONFIG, EXTRA] = ["etc/config", "etc/extra"];
 
 /** The stand-in operand exits while its file `config` holds the word "broken". It only mounts `extra`. */
-async function guarded(box, flags = [], extra = "one\n") {
+async function guarded(box, flags = [], { extra = "one\n", operandFlags } = {}) {
   box.write(CONFIG, "good\n", 0o640);
   box.write(EXTRA, extra);
-  box.write(FILE, manifestReading(box));
+  box.write(FILE, manifestReading(box, { flags: operandFlags }));
   box.startKubelet();
   const guard = box.guard(...flags);
   await reaches(box, { phase: "Healthy", files: expect.arrayContaining([{ path: box.path(CONFIG), secret: false }]) });
@@ -128,8 +130,22 @@ describe.concurrent("guard, with the files that a pod reads,", { timeout: 120_00
     expect(JSON.stringify([box.snapshot(), guard.lines, shown])).not.toContain("s3cret");
 
     box.write(CONFIG, "fixed\n");
-    await reaches(box, { phase: "Healthy", lastKnownGood: 3 });
+    await reaches(box, { phase: "Healthy" });
     expect(box.read(CONFIG)).toBe("fixed\n");
+  });
+
+  test("never calls a broken file good because its repair came just after a start", async ({ box, expect }) => {
+    await guarded(box, ["--restore-files=false"], { operandFlags: ["--read-after-ms=1000"] });
+    const path = box.write(CONFIG, "broken\n");
+    await crash(box.port);
+    await reaches(box, { phase: "Failed", revision: 2 });
+    const starts = () => String(fs.readdirSync(box.path("logs"), { recursive: true }));
+    const before = starts();
+    await until("the next start", () => starts() !== before, { everyMs: 50 });
+    box.write(CONFIG, "fixed\n");
+    const { lastKnownGood } = await reaches(box, { phase: "Healthy" });
+    const folder = box.path(`resources/web-pod-${lastKnownGood}`);
+    expect(entryFor(readSnapshot(folder), path).digest).not.toBe(digestOfBytes(Buffer.from("broken\n")));
   });
 
   test("restores a shared file only if the other pod has been healthy with the old contents", async ({
@@ -155,7 +171,7 @@ describe.concurrent("guard, with the files that a pod reads,", { timeout: 120_00
   });
 
   test("names an expired certificate when the pod fails with nothing changed", async ({ box, expect }) => {
-    await guarded(box, [], makeCertificate({ days: -1 }).cert);
+    await guarded(box, [], { extra: makeCertificate({ days: -1 }).cert });
     await reaches(box, { findings: [{ reason: "CertificateExpired", path: box.path(EXTRA) }] });
     box.write(`${CONFIG}.fault`, "Error: Unauthorized");
     await crash(box.port);
