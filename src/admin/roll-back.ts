@@ -69,8 +69,8 @@ function destination(
   const leaving = live.kind === "fallback" ? live.to : live.revision;
   // A rollback that was killed is finished, and not followed by a second one.
   const state = journal.current?.state;
-  const isUnfinished = state?.phase === "FallingBack" && !isSwapped(state) && lastKnownGood !== state.fallback.to;
-  const unfinished = isUnfinished ? state.fallback.to : undefined;
+  const intended = state?.phase === "FallingBack" && !isSwapped(state) ? state.fallback : undefined;
+  const unfinished = intended?.exact || intended?.to === lastKnownGood ? undefined : intended?.to;
   if (wanted === leaving && live.kind !== "invalid" && wanted !== unfinished) {
     throw new Error(`revision ${wanted} is live already`);
   }

@@ -64,7 +64,7 @@ export class FileTracker {
     const pending = changed.filter((file) => !inUse.includes(file));
     if (!fallback && trial.revision !== facts.lastKnownGood && facts.answer?.kind !== "unhealthy") {
       await this.#forget(
-        pending.filter((file) => hasReaderRestarted(file, pods)),
+        pending.filter((file) => hasReaderRestarted(file, pods, trial.began)),
         trial,
       );
     }

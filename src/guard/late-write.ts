@@ -32,11 +32,8 @@ export function keepOpenInode(place: Place): void {
 export function lateWrite(place: Place, journal: Journal): PresentFile | undefined {
   const file = readManifest(pathOf(place));
   if (file.kind === "missing") return undefined;
-  const rejected = Math.max(
-    ...allTrials(journal).map(({ state, revision }) => (fallbackOf(state)?.exact ? revision : 0)),
-    0,
-  );
-  const stored = place.revisions.read(rejected);
+  const rejected = allTrials(journal).find(({ state }) => fallbackOf(state)?.exact);
+  const stored = place.revisions.read(rejected?.revision ?? 0);
   if (stored.kind === "valid" && file.kind === "valid" && stored.digest === file.digest) return undefined;
   return stored.kind !== "missing" && !stored.bytes.equals(file.bytes) ? file : undefined;
 }

@@ -1,7 +1,7 @@
 /** Is the live manifest's pod healthy? An answer counts only if it came from that pod. */
 import { gracePeriodMs, LEADER_ELECTED, lastingContainers, type Pod, probedContainers } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
-import type { Answer } from "./evidence.ts";
+import type { Answer, Run } from "./evidence.ts";
 import { type Facts, storedPod, type Turn } from "./facts.ts";
 import { triedManifests } from "./journal.ts";
 import type { ContainerRuns } from "./running.ts";
@@ -19,7 +19,7 @@ export interface Health {
   stable: boolean;
   /** The probes pass, and only time can show whose answers those are. */
   unproven: boolean;
-  /** A pod with no probe, which might have been the previous one, has run for longer than that could have. */
+  /** A pod with no probe, which might have been the previous one, has been there for longer than that could have. */
   hasOutlasted?: boolean;
 }
 
@@ -32,8 +32,10 @@ export function healthOf(turn: Turn): Health {
   const own = isOwnAnswer(turn, live.pod, closed);
   const hasExited = containers.some(({ runs }) => runs.at(-1)?.status?.kind === "exited");
   const lacksImage = facts.obstacles.some(({ kind }) => kind === "image");
-  const passing = answer.kind !== "unhealthy" && own && !hasExited && !lacksImage;
   const unprobed = containers.filter(({ name }) => !isProbed(facts, name));
+  // A log shows an exit only by the next start, which needs the kubelet.
+  const isUnseen = facts.kubelet === "down" && unprobed.some(({ runs }) => !runs.at(-1)?.status);
+  const passing = answer.kind !== "unhealthy" && own && !hasExited && !lacksImage && !isUnseen;
   const doubtfulMs = timers.lasted(`in doubt ${live.changedAt}`, isUnprobedAndInDoubt(facts));
   return {
     passingMs: timers.lasted(`passing ${containers.map(({ runs }) => runs.at(-1)?.restart)}`, passing),
@@ -99,13 +101,17 @@ function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean):
 function isUnprobedAndInDoubt(facts: Facts): boolean {
   const { answer, running, live, kubelet } = facts;
   const mayBeReplaced = kubelet !== "down" && !(live.kind === "revision" && live.refusal);
-  return answer?.kind === "unprobeable" && running.kind === "unknown" && mayBeReplaced && mayBeRunning(facts);
+  return answer?.kind === "unprobeable" && running.kind === "unknown" && mayBeReplaced && lastRuns(facts).length > 0;
 }
 
 /** Whether the list shows the last pod with a container that is not known to have exited. */
-export function mayBeRunning({ running, pods }: Facts): boolean {
-  const containers = Object.values(pods?.find(({ uid }) => uid === running.uid)?.containers ?? {});
-  return containers.some((runs) => runs.length > 0 && runs.at(-1)?.status?.kind !== "exited");
+export function mayBeRunning(facts: Facts): boolean {
+  return lastRuns(facts).some(({ status }) => status?.kind !== "exited");
+}
+
+function lastRuns({ running, pods }: Facts): Run[] {
+  const containers = pods?.find(({ uid }) => uid === running.uid)?.containers ?? {};
+  return Object.values(containers).flatMap((runs) => runs.slice(-1));
 }
 
 /** A log does not show that a container has exited, so one with no probe must outlast the kubelet's back-off. */

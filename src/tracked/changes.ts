@@ -29,8 +29,8 @@ export function lastStart(file: TrackedFile, pods: PodInstance[] = []): number |
   return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
 }
 
-export function hasReaderRestarted(file: TrackedFile, pods: PodInstance[]): boolean {
-  return runsOfReaders(file, pods).some(({ restart }) => restart > 0);
+export function hasReaderRestarted(file: TrackedFile, pods: PodInstance[], since: number): boolean {
+  return runsOfReaders(file, pods).some(({ restart, startedAt }) => restart > 0 && startedAt > since);
 }
 
 function runsOfReaders({ references }: TrackedFile, pods: PodInstance[]): Run[] {

@@ -250,7 +250,10 @@ export class Node {
   async #turn() {
     const { watcher } = this;
     this.writer = "watcher";
-    if (!watcher.isRunning) watcher.start();
+    if (!watcher.isRunning) {
+      watcher.start();
+      this.promises.noteStart();
+    }
     const sleepMs = watcher.isRunning ? await watcher.turn() : TICK_MS;
     this.writer = "person";
     this.promises.noteTurn();

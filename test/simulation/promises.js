@@ -52,6 +52,9 @@ export class Promises {
   #isRestoring = false;
   /** Guard has not had a whole turn since it was last paused. */
   #wasPaused = false;
+  /** Guard has failed to store a revision, and has since been restarted. */
+  #hasOnlyMemory = false;
+  #hasLostMemory = false;
   #broken;
 
   constructor(node) {
@@ -124,6 +127,10 @@ export class Promises {
     this.#require("undone", !this.#files.get(path).includes("broken"), `${path} has never worked`);
     if (this.#restored.add(path).size > 1) this.checked.add("files");
     this.#isRestoring = true;
+  }
+
+  noteStart() {
+    this.#hasLostMemory ||= this.#hasOnlyMemory;
   }
 
   noteTurn() {
@@ -242,6 +249,9 @@ export class Promises {
   }
 
   readLog(fields, message) {
+    const { troubles, isGuarded } = this.node;
+    const isFull = troubles.has("resources-full") || troubles.has("disk-full");
+    this.#hasOnlyMemory ||= isGuarded && isFull && / as revision |: revision /.test(message);
     this.#checkSecret([fields, message]);
     if (message && !fields.phase) this.node.trace?.(`log: ${message}`);
   }
@@ -275,12 +285,15 @@ export class Promises {
     const { live, saves, kubelet, setup } = this.node;
     const save = this.#lastUsableSave();
     if (kubelet.isStuck && setup.source === "none") return "a rescue needs the stuck pod's UID";
+    const isPersonsOwn = !this.#save.isUndone || !this.#isUsable(this.#save);
+    if (kubelet.isStuck && isPersonsOwn && this.#worked.has(live.pod?.edit)) return "only a fallback is rescued";
     if (live.pod && !this.#works(live.pod) && this.#worked.has(live.pod.edit) && live.pod.behaviour === "needs-file")
       return "a file that a good revision needs has gone";
     if (this.node.outside.brokenFile() && setup.source === "none") return "no log points at the file";
     if (this.node.outside.brokenFile() && kubelet.isStuck && this.checked.has("rescue")) return "it broke a rescue";
     if (this.#works(live.pod) && !kubelet.isStuck) return undefined;
     if (saves.some(({ data }) => data !== saves[0].data)) return "going back may endanger data";
+    if (this.#hasLostMemory) return "guard has restarted with revisions that only its memory held";
     if (save.isUnguarded) return "it came during a pause";
     if (save.followsFailure) return "the manifest before it did not work either";
     return undefined;

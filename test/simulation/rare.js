@@ -81,4 +81,30 @@ export const RARE = {
     then(40, "save", { behaviour: "good", isOtherData: true }),
     save("fatal", 0),
   ),
+  "a refused edit that an unparsable one interrupted is undone once": on(
+    "guard",
+    { earlyFallback: false },
+    save("refused", 15),
+    save("unparsable", 40),
+  ),
+  "a rollback does not go to the trial that a refused edit interrupted": on(
+    "guard",
+    { program: "kube-apiserver", source: "logs", lingerMs: 4000, turnMs: 2000 },
+    then(15, "save-during-probe", { behaviour: "refused" }),
+    save("needs-file", 15),
+    then(3, "retry"),
+    then(1, "rollback"),
+  ),
+  "a pod with no probe is not called good while the kubelet cannot restart it": on(
+    "guard",
+    { program: "kube-vip", source: "logs", lingerMs: 4000, turnMs: 3000 },
+    save("port-in-use", 25),
+    trouble("kubelet-down", 30, 15),
+  ),
+  "a pod with no probe that crashes is undone, though it was touched as it was made": on(
+    "guard",
+    { program: "kube-vip", turnMs: 3000 },
+    save("mistyped", 15),
+    then(8, "touch"),
+  ),
 };

@@ -12,7 +12,8 @@ export function makeCertificate({ subject = "/CN=test", days = 365, authority = 
       "req -new -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout key -out csr -subj".split(" "),
       subject,
     );
-    writeFileSync(join(cwd, "extensions"), `basicConstraints=CA:${authority}\n`);
+    const usage = authority ? "" : "extendedKeyUsage=clientAuth,serverAuth\n";
+    writeFileSync(join(cwd, "extensions"), `basicConstraints=CA:${authority}\n${usage}`);
     if (issuer) writeFileSync(join(cwd, "issuer"), issuer.cert + issuer.key);
     const signer = issuer ? ["-CA", "issuer", "-set_serial", "1"] : ["-signkey", "key"];
     const cert = openssl("x509 -req -in csr -extfile extensions -days".split(" "), `${days}`, signer);
