@@ -266,7 +266,9 @@ export class Promises {
           ? "healthy"
           : "undone";
     const isWatched = this.node.isGuarded || this.node.watcher.wanted !== undefined;
-    const isOver = this.isSettled || (!isWatched && this.#whyLeftBroken());
+    // One that came during a pause counts as working once it has answered, without a whole trial.
+    const isBackToUnproven = save.before?.isUnguarded && save.now?.edit === save.before.edit;
+    const isOver = this.isSettled || isBackToUnproven || (!isWatched && this.#whyLeftBroken());
     if (!isOver) this.#require(promise, false, `it ends in ${this.#status?.phase}`);
     this.throwIfBroken();
   }
