@@ -57,6 +57,7 @@ export class GuardedTarget extends DiskTarget {
       changedAt: file.changedAt,
       problem: `${name}: ${file.problem}`,
       missing: false,
+      arrival: this.record.stoodAside ? "found" : undefined,
     };
   }
 

@@ -16,7 +16,8 @@ export async function observe(disk: Disk, live: Live, observer: Observer, depth:
   if (live.kind === "invalid" || depth === "nothing") {
     const running = { kind: "unknown", why: "there was no need to look" } as const;
     const kubelet = live.kind === "invalid" ? await observer.kubelet() : "unknown";
-    return { ...known, running, kubelet, baseline: disk.journal.baseline, now: observer.now() };
+    const pods = live.kind === "invalid" && disk.beforeEdit ? await observer.pods(disk.beforeEdit.pod) : undefined;
+    return { ...known, pods, running, kubelet, baseline: disk.journal.baseline, now: observer.now() };
   }
 
   // The pods come first: an answer is proven only by a start that was seen before the question.

@@ -18,7 +18,7 @@ import type { Decision, Facts, Memory, Revision, Settings, Step, Turn } from "./
 import { type Health, healthOf, minReadyMs } from "./health.ts";
 import { allTrials, type Journal, liveTrial, triedManifests, withCurrent } from "./journal.ts";
 import { nudges } from "./nudge.ts";
-import { isTooSoonToTell, riskOfFallback, withProgress } from "./progress.ts";
+import { isTooSoonToTell, riskOfFallback, riskOfUnseenEdit, withProgress } from "./progress.ts";
 import { rescue } from "./rescue.ts";
 import {
   type Fallback,
@@ -207,10 +207,12 @@ function fallBack(
   how: Pick<Fallback, "cause" | "exact">,
   force = false,
 ): Move {
-  // An edit that never ran leaves the data to the manifest that is put back.
-  const isHarmless = how.exact && trial.progress === "None";
-  const risk = force || isHarmless ? undefined : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
-  if (risk) return { trial, refusal: `not going back to revision ${to.number}: ${risk}` };
+  // An edit that never ran leaves the data to the manifest before it.
+  const neverRan = how.exact && trial.progress === "None";
+  const risk = neverRan
+    ? riskOfUnseenEdit(trial, to, facts)
+    : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
+  if (risk && !force) return { trial, refusal: `not going back to revision ${to.number}: ${risk}` };
   const failedPod = facts.running.kind === "previous" ? undefined : facts.running.uid;
   const fallback = { to: to.number, digest: to.digest, ...how, failedPod };
   return { trial: { ...trial, state: { phase: "FallingBack", fallback } }, steps: keepLogs(trial, facts) };
@@ -301,7 +303,7 @@ function keepLogs({ id }: Trial, { live, running }: Facts): Step[] {
 function newOr(trial: Trial | undefined, facts: Facts, state: State): Trial {
   const { live, journal, installation, beforeEdit, now } = facts;
   if (trial) return { ...trial, state };
-  const arrival = live.kind === "revision" ? live.arrival : beforeEdit ? "edited" : "installed";
+  const arrival = (live.kind !== "fallback" && live.arrival) || (beforeEdit ? "edited" : "installed");
   return {
     id: Math.max(0, ...allTrials(journal).map(({ id }) => id)) + 1,
     revision: live.revision,

@@ -39,7 +39,7 @@ export type LiveFallback = LivePod & {
   nudges: number;
   rescueStage?: string;
 };
-export type LiveInvalid = LiveManifest & { kind: "invalid"; problem: string; missing: boolean };
+export type LiveInvalid = LiveManifest & { kind: "invalid"; problem: string; missing: boolean; arrival?: Arrival };
 export type Live = LiveRevision | LiveFallback | LiveInvalid;
 
 export interface Disk {

@@ -1,13 +1,13 @@
 /** Which revisions may have written data, and so whether going back past them is safe. */
-import type { Pod } from "../manifest/pod.ts";
+import { API_SERVER, ETCD, type Pod } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
 import { dataRisk, harmlessStarts, neverReachedData, type Revised } from "./data-risk.ts";
 import type { Run } from "./evidence.ts";
 import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";
 import type { Health } from "./health.ts";
-import { allTrials, unfinishedTrials } from "./journal.ts";
+import { allTrials, triedManifests, unfinishedTrials } from "./journal.ts";
 import type { Running } from "./running.ts";
-import type { Progress, Trial } from "./states.ts";
+import { isAtRest, type Progress, type Trial } from "./states.ts";
 
 const FIRST_LINES_MS = 20_000;
 
@@ -87,6 +87,17 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
   const successor = trials.findLast(({ revision, replacedVersion }) => revision > target.number && replacedVersion);
   const version = versionOf(target.number) ?? programOf(target.pod)?.taggedVersion ?? successor?.replacedVersion;
   return dataRisk({ pod: target.pod, version }, mayHaveWritten, ownAnswer);
+}
+
+/** A file that does not parse may hide an edit before it, which ran while guard was paused or off. */
+export function riskOfUnseenEdit(trial: Trial, target: Revision, facts: Facts): string | undefined {
+  const program = programOf(target.pod)?.name;
+  if (facts.live.kind !== "invalid" || (program !== ETCD && program !== API_SERVER)) return undefined;
+  // While a change is under way, a pod that has not been listed yet is that change's.
+  const before = triedManifests(facts.journal)[0]?.state;
+  return trial.arrival === "found" || (before && isAtRest(before) && followsUnseenEdit(facts))
+    ? `${program} may have run with an edit that guard did not see, and changed its data. Fix the file`
+    : undefined;
 }
 
 /** The runs of the container that holds the new pod's control-plane component. */

@@ -89,6 +89,11 @@ export class Kubelet {
     return pods;
   }
 
+  /** The UID of the pod that it made last, which may have gone. */
+  get lastMade() {
+    return [...this.#folders.keys()].at(-1);
+  }
+
   #make(wanted) {
     this.pod = { ...wanted, starts: 0 };
     const folder = this.#folders.get(wanted.uid);

@@ -90,6 +90,7 @@ export class Promises {
     const failures = this.#undone.filter((edit) => edit === save.edit).length;
     if (failures >= FAILURES_FORGIVEN && !save.isRetry && !isSame) this.#save.excuse = "it has failed twice";
     this.#save.isUnguarded ||= this.#wasPaused || (before?.isUnguarded && !before.wasAccepted);
+    this.#save.mayHideEdit = kubelet.isApiServer && (this.#wasPaused || !this.#shown.has(kubelet.lastMade));
     this.#save.followsFailure ||= before?.wasLeftBroken;
     if (kubelet.isStuck) this.#save.excuse ??= "the kubelet is stuck";
   }
@@ -295,6 +296,7 @@ export class Promises {
     if (this.node.outside.brokenFile() && kubelet.isStuck && this.checked.has("rescue")) return "it broke a rescue";
     if (this.#works(live.pod) && !kubelet.isStuck) return undefined;
     if (saves.some(({ data }) => data !== saves[0].data)) return "going back may endanger data";
+    if (!live.pod && this.#save.mayHideEdit) return "an edit before it may have changed the data";
     if (this.#hasLostMemory) return "guard has restarted with revisions that only its memory held";
     if (save.isUnguarded) return "it came during a pause";
     if (save.followsFailure) return "the manifest before it did not work either";

@@ -107,4 +107,18 @@ export const RARE = {
     save("mistyped", 15),
     then(8, "touch"),
   ),
+  "a file that does not parse is not undone past an edit that came during a pause": on(
+    "guard",
+    { program: "kube-apiserver", lingerMs: 4000 },
+    then(1, "save", { behaviour: "good", isOtherData: true }),
+    trouble("paused", 90, 70),
+    then(25, "save-during-probe", { behaviour: "unparsable" }),
+  ),
+  "nor past one that ran while guard was off": on(
+    "guard",
+    { program: "kube-apiserver" },
+    trouble("watcher-off", 30, 0),
+    then(25, "save", { behaviour: "good", isOtherData: true }),
+    save("unparsable", 25),
+  ),
 };
