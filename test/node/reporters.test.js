@@ -78,6 +78,9 @@ async function monitor(name, revision, ...flags) {
     ),
   );
   await node.command("install", `--pod-file=/var/lib/${name}/web.yaml`, `--revision=${revision}`, ...place);
+  // The log of a new pod spares the monitor its wait for the old one to be surely gone.
+  const podLog = `/var/lib/${name}/pods/${NAMESPACE}_web-${name}_${name}-${revision}/web/0.log`;
+  node.write(podLog, `${new Date().toISOString()} stdout F serving\n`);
   const log = `/var/lib/${name}/${revision}.log`;
   const command = [
     ...[
@@ -88,7 +91,7 @@ async function monitor(name, revision, ...flags) {
       `--kubeconfig=${KUBECONFIG}`,
       `--log-file-path=${log}`,
     ],
-    ...["--pod-logs-dir=/nowhere", "--min-ready-duration=1s", "--fallback-timeout-duration=2s", ...flags],
+    ...[`--pod-logs-dir=/var/lib/${name}/pods`, "--min-ready-duration=1s", "--fallback-timeout-duration=2s", ...flags],
   ];
   const [program, ...args] = node.inside(["sh", "-c", `echo $$ >${log}.pid; exec "$@"`, "sh", ...command]);
   spawn(program, args, { stdio: "ignore" });
