@@ -25,12 +25,12 @@ export function historyOf(layout: Layout, view: View): HistoryEntry[] {
   const numbers = [...new Set([...stored, ...view.trials.map(({ revision }) => revision)])].toSorted((a, b) => b - a);
   const trialsOf = (number: number): Status[] => view.trials.filter(({ revision }) => revision === number);
   // After a fallback, the next edit starts from the manifest that was restored.
-  const stayed = (number: number): boolean => {
-    const trials = trialsOf(number);
-    return trials[0]?.fallbackTo === undefined || trials.some(({ phase }) => phase === "Healthy");
+  const stayedUntil = (older: number, next: number): boolean => {
+    const earlier = view.trials.slice(view.trials.findLastIndex(({ revision }) => revision === next) + 1);
+    return earlier.find(({ revision }) => revision === older)?.fallbackTo === undefined;
   };
   return numbers.flatMap((revision) => {
-    const comparedWith = stored.find((older) => older < revision && stayed(older));
+    const comparedWith = stored.find((older) => older < revision && stayedUntil(older, revision));
     const changes = changesOf(layout, comparedWith, revision);
     const untried = {
       phase: "Untried",

@@ -44,6 +44,12 @@ describe.concurrent("history", { timeout: 120_000 }, () => {
     const { targets } = JSON.parse((await box.run("history", "web", "--output=json")).stdout);
     expect(targets[0].revisions[0]).toMatchObject({ revision: 3, comparedWith: 1, changes: ["+ --note"] });
     expect((await box.run("history", "--revision=2")).stdout).toMatch(/^\+ +- --prot=1$/m);
+
+    expect((await box.run("rollback")).code).toBe(0);
+    expect((await box.run("wait")).code).toBe(3);
+    expect((await box.run("retry")).code).toBe(0);
+    expect((await box.run("wait")).code).toBe(0);
+    expect((await box.run("history")).stdout).toMatch(/^web +4 .*Healthy +\+ --note /m);
   });
 
   test("names the file that a pod restarted with, and leaves its contents in the stored copies", async ({
