@@ -78,11 +78,21 @@ export function isIgnoredByKubelet(facts: Facts, health: Health): boolean {
 /** Why a pod that had its verdict has been unhealthy for too long. */
 export function relapse(turn: Turn, trial: Trial, health: Health): Cause | undefined {
   const { facts, settings, timers } = turn;
-  const excused = outsideCause(facts, health) !== undefined || isRestarting(facts, trial, settings.timeoutMs);
+  const excused =
+    hasDependencyJustReturned(turn) ||
+    outsideCause(facts, health) !== undefined ||
+    isRestarting(facts, trial, settings.timeoutMs);
   const failing = timers.lasted("failing", !excused && facts.answer?.kind === "unhealthy");
   const crashing = !excused && facts.answer?.kind === "unprobeable" && crashingContainer(turn);
   const isLooping = crashing && ownStarts(turn, crashing) >= 3;
   return isLooping || failing >= Math.min(RELAPSE_MS, settings.timeoutMs) ? relapseCause(turn) : undefined;
+}
+
+/** A scheduler exits when it loses its lease with the API, and may be in the kubelet's back-off when that is back. */
+function hasDependencyJustReturned({ facts, settings, timers }: Turn): boolean {
+  const isDown = timers.lasted("dependency down", facts.dependencyDown !== undefined) >= 0;
+  const isBack = !isDown && (timers.held("dependency down") || timers.held("dependency back"));
+  return isBack && timers.lasted("dependency back") < Math.min(RESTART_MS, settings.timeoutMs);
 }
 
 export function relapseCause(turn: Turn): Cause {
