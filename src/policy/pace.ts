@@ -8,20 +8,22 @@ const QUICK_CRASH_MS = 5000;
 
 /** How soon the next turn could learn something that matters. */
 export function paceOf(state: State, facts: Facts): number {
-  const { answer, pods, running } = facts;
+  const { answer, running } = facts;
   if (isAtRest(state) && answer && answer.kind !== "unhealthy") return PACE_MS.resting;
   if (state.phase === "FallingBack") return PACE_MS.hurried;
   if (state.phase !== "Trial") return PACE_MS.usual;
+  const justStarted = runningContainers(facts).filter(({ runs }) =>
+    runs.some(({ startedAt }) => facts.now.wall - startedAt < QUICK_CRASH_MS),
+  );
   // The start that follows a first crash comes within a second, and its end may settle the trial.
-  const hasCrashed = runningContainers(facts).some(
+  const hasCrashed = justStarted.some(
     ({ starts, runs }) =>
-      starts <= 2 &&
-      runs.some(({ lastError, status }) => lastError?.kind === "usage" || status?.kind === "exited") &&
-      runs.some(({ startedAt }) => facts.now.wall - startedAt < QUICK_CRASH_MS),
+      starts <= 2 && runs.some(({ lastError, status }) => lastError?.kind === "usage" || status?.kind === "exited"),
   );
   // While the previous pod stops, each moment is part of an outage.
   if (hasCrashed || (running.kind === "previous" && answer?.kind === "unhealthy" && facts.kubelet === "up"))
     return PACE_MS.hurried;
-  // With no list of pods no verdict comes early, and a server that says no is the dearest to ask.
-  return !pods && answer?.kind === "unhealthy" && answer.contact === "answered" ? PACE_MS.patient : PACE_MS.usual;
+  // A server that is up and says no is the dearest to ask, and only time brings its verdict.
+  const saysNo = answer?.kind === "unhealthy" && answer.contact === "answered";
+  return saysNo && justStarted.length === 0 ? PACE_MS.patient : PACE_MS.usual;
 }

@@ -13,6 +13,8 @@ import { ExecProbes } from "./runtime/exec-probes.ts";
 import type { RuntimePods } from "./runtime/runtime-pods.ts";
 import { servedVersion } from "./served-version.ts";
 
+const VERSION_FRESH_MS = 10_000;
+
 export interface ProberOptions {
   name: string;
   node: string;
@@ -70,16 +72,20 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
     return servedVersion(urls.map((server) => ({ server, tls: UNVERIFIED })));
   }
 
-  // One pod with one image has one version.
-  let known: { of: string; version: string } | undefined;
+  // Each question costs a TLS handshake, and a pod that goes on giving the same answer has the same version.
+  let asked: { of: string; at: number; version?: string } | undefined;
   return async (pod, question) => {
     const answer = await ask(pod, question);
     const program = programOf(pod);
     const serves = answer.kind === "healthy" || (answer.kind === "unhealthy" && answer.contact === "answered");
-    if (!question.wantsVersion || !serves || program?.name !== API_SERVER || program.taggedVersion) return answer;
-    const of = question.uid && `${question.uid} ${program.container.image}`;
-    const version = of && of === known?.of ? known.version : await askVersion(pod, question);
-    if (of && version) known = { of, version };
-    return { ...answer, version };
+    if (!question.wantsVersion || !serves || program?.name !== API_SERVER || program.taggedVersion) {
+      asked = undefined;
+      return answer;
+    }
+    const of = `${question.uid} ${program.container.image} ${answer.kind === "unhealthy" ? answer.status : 200}`;
+    if (asked?.of !== of || performance.now() - asked.at > VERSION_FRESH_MS) {
+      asked = { of, at: performance.now(), version: await askVersion(pod, question) };
+    }
+    return { ...answer, version: asked.version };
   };
 }

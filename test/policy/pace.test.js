@@ -24,8 +24,9 @@ test.for([
   ["hurried", "a first exit", "Trial", started(1, exited)],
   ["hurried", "the start after it", "Trial", started(2, exited, {})],
   ["usual", "a container in its back-off", "Trial", { ...started(2, exited), now: { wall: 6000 } }],
-  ["usual", "an unready pod", "Trial", unready],
-  ["patient", "an unready pod that no list shows", "Trial", { ...unready, pods: undefined }],
+  ["usual", "an unready pod that has just started", "Trial", unready],
+  ["patient", "an unready pod that has been up for a while", "Trial", { ...unready, now: { wall: 6000 } }],
+  ["patient", "an unready pod that no list shows", "Trial", { ...unready, running: { kind: "unknown" } }],
 ])("the pace is %s for %s", ([pace, , phase, facts]) => {
   expect(paceOf({ phase }, { pods: [], kubelet: "up", ...started(1, {}), ...facts })).toBe(PACE_MS[pace]);
 });

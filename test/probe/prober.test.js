@@ -81,3 +81,25 @@ test("asks this node's API server, although the kubeconfig names a load balancer
     { kind: "healthy", identified: true },
   );
 });
+
+test("asks kube-apiserver for its version once, and again when its answer or its pod changes", async ({ box }) => {
+  const server = { status: 200, gitVersion: "v1.33.4", asked: 0 };
+  const port = await serve(box, (request, response) => {
+    if (request.url === "/version") response.end(JSON.stringify({ ...server, asked: server.asked++ }));
+    else if (server.status) response.writeHead(server.status).end();
+    else request.socket.destroy();
+  });
+  const pod = podOf({ command: ["kube-apiserver"], image: "api@sha256:00", readinessProbe: { httpGet: { port } } });
+  const ask = prober({ name: "web", node: "node1", nodeIp: "127.0.0.1", warn() {} });
+  const after = async (change, uid) => {
+    Object.assign(server, change);
+    const { version } = await ask(pod, { ...QUESTION, wantsVersion: true, uid });
+    return [version, server.asked];
+  };
+  expect(await after({})).toEqual(["1.33", 1]);
+  expect(await after({})).toEqual(["1.33", 1]);
+  expect(await after({ status: 500, gitVersion: "v1.34.0" })).toEqual(["1.34", 2]);
+  expect(await after({ status: undefined })).toEqual([undefined, 2]);
+  expect(await after({ status: 500, gitVersion: "v1.35.0" })).toEqual(["1.35", 3]);
+  expect(await after({ gitVersion: "v1.36.0" }, "another-pod")).toEqual(["1.36", 4]);
+});
