@@ -47,6 +47,12 @@ export function dataRisk(target: Revised, mayHaveWritten: Revised[], answer?: An
     : undefined;
 }
 
+/** Whether there are rules about this pod's data. */
+export function storesData(pod: Pod): boolean {
+  const program = programOf(pod);
+  return program !== undefined && program.name in RULES;
+}
+
 /**
  * True only where a pod's runs prove that etcd never opened its data, or that kube-apiserver never served.
  * For its first `harmless` starts that is proven already.

@@ -1,7 +1,7 @@
 /** Which revisions may have written data, and so whether going back past them is safe. */
-import { API_SERVER, ETCD, type Pod } from "../manifest/pod.ts";
+import type { Pod } from "../manifest/pod.ts";
 import { programOf } from "../manifest/program.ts";
-import { dataRisk, harmlessStarts, neverReachedData, type Revised } from "./data-risk.ts";
+import { dataRisk, harmlessStarts, neverReachedData, type Revised, storesData } from "./data-risk.ts";
 import type { Run } from "./evidence.ts";
 import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";
 import type { Health } from "./health.ts";
@@ -73,15 +73,21 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
   const trials = [trial, ...allTrials(journal)];
   const versionOf = (revision: number): string | undefined =>
     trials.find((each) => each.revision === revision && each.version)?.version;
+  const livePod = live.kind === "invalid" ? undefined : live.pod;
   const revised = (revision: number): Revised[] => {
-    const isLive = live.kind !== "invalid" && revision === (live.kind === "fallback" ? live.to : live.revision);
-    const pod = isLive ? live.pod : storedPod(facts, revision);
+    const isLive = revision === (live.kind === "fallback" ? live.to : live.revision);
+    // A revision whose manifest has been lost may have had the live one's settings.
+    const pod = (isLive ? undefined : storedPod(facts, revision)) ?? livePod;
     return pod && revision !== target.number ? [{ pod, version: versionOf(revision) }] : [];
   };
   // An attempt just before this one may have changed the data already.
   const writers = [trial, ...unfinishedTrials(journal).filter(({ id }) => id !== trial.id)]
     .filter(({ progress, revision }) => progress !== "None" || revision === lastKnownGood)
     .map(({ revision }) => revision);
+  const lost = writers.find((revision) => revision !== trial.revision && !storedPod(facts, revision));
+  if (!livePod && lost !== undefined && storesData(target.pod)) {
+    return `revision ${lost} may have changed the data, and its manifest is no longer stored. Fix the file`;
+  }
   const mayHaveWritten = [...writers, ...(live.kind === "fallback" ? [live.to] : [])].flatMap(revised);
   const ownAnswer = running.kind === "previous" ? undefined : answer;
   const successor = trials.findLast(({ revision, replacedVersion }) => revision > target.number && replacedVersion);
@@ -92,7 +98,7 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
 /** A file that does not parse may hide an edit before it, which ran while guard was paused or off. */
 export function riskOfUnseenEdit(trial: Trial, target: Revision, facts: Facts): string | undefined {
   const program = programOf(target.pod)?.name;
-  if (facts.live.kind !== "invalid" || (program !== ETCD && program !== API_SERVER)) return undefined;
+  if (facts.live.kind !== "invalid" || !storesData(target.pod)) return undefined;
   // While a change is under way, a pod that has not been listed yet is that change's.
   const before = triedManifests(facts.journal)[0]?.state;
   return trial.arrival === "found" || (before && isAtRest(before) && followsUnseenEdit(facts))

@@ -39,6 +39,7 @@ const FACTS = {
   touch: (node) => Object.assign(node.live, { changedAt: node.now.wall }),
   shadow: (node, [name]) => node.set({ shadow: unless(name) }),
   installer: (node, [state]) => node.set({ installerBusy: state === "busy" }),
+  lost: (node, [revision]) => node.stored.delete(Number(revision)),
   writes: (node, [result]) => node.set({ writesFail: result === "fail" }),
 
   // The pod: `running previous|new|unknown|unlisted`, `start [container]`, and what became of that start.
