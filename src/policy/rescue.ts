@@ -48,7 +48,8 @@ export function rescue(turn: Turn, fallback: Fallback, live: LiveFallback): Resc
   }
   if (live.rescueStage !== underway.stage) return enter(underway, failedPod);
 
-  const spent = timers.lasted(`rescue ${underway.stage}`);
+  // A kubelet that is down would miss a stage, and see the rename in place.
+  const spent = timers.lasted(`rescue ${underway.stage}`, facts.kubelet !== "down");
   const wait: RescueMove = { fallback, steps: [] };
   switch (underway.stage) {
     case "stop":
