@@ -108,6 +108,7 @@ export class Node {
     for (const event of events) {
       this.trace?.(JSON.stringify(event));
       await this.#happen(event);
+      this.promises.watchKubelet();
       await this.#wait(event.thenMs);
     }
     this.trace?.("calm");

@@ -91,7 +91,7 @@ export class Promises {
     if (failures >= FAILURES_FORGIVEN && !save.isRetry && !isSame) this.#save.excuse = "it has failed twice";
     this.#save.isUnguarded ||= this.#wasPaused || (before?.isUnguarded && !before.wasAccepted);
     this.#save.mayHideEdit = kubelet.isApiServer && (this.#wasPaused || !this.#shown.has(kubelet.lastMade));
-    this.#save.followsFailure ||= before?.wasLeftBroken;
+    this.#save.followsFailure ||= before?.wasLeftBroken || (before?.followsFailure && !before.wasAccepted);
     if (kubelet.isStuck) this.#save.excuse ??= "the kubelet is stuck";
   }
 
@@ -101,7 +101,8 @@ export class Promises {
   }
 
   noteRenewal() {
-    if (++this.#save.renewals > RENEWALS) this.#save.excuse ??= RENEWED;
+    const save = this.#lastUsableSave();
+    if (++save.renewals > RENEWALS) save.excuse ??= RENEWED;
   }
 
   noteContainerKill() {
@@ -160,11 +161,12 @@ export class Promises {
     if (kubelet.isReady) this.#worked.add(pod.edit);
     if (kubelet.isListening && pod.data !== save.before?.data && pod.edit === save.edit) save.hasMovedData = true;
     if (kubelet.isStuck && pod && pod.uid !== this.node.live.pod?.uid) save.excuse ??= "the kubelet is stuck";
-    if (pod?.edit === save.edit && pod.behaviour === "needs-file" && pod.run?.exit)
+    if (pod?.behaviour === "needs-file" && pod.edit === this.node.live.pod?.edit && pod.run?.exit)
       save.excuse ??= "its file is absent";
     // Only guard knows of the node's other pods.
     if (kubelet.isApiServer && !outside.isEtcdUp && !isGuarded) save.excuse ??= "etcd is down";
     this.#wasPaused ||= troubles.has("paused");
+    this.#save.mayHideEdit ||= kubelet.isApiServer && this.#wasPaused;
     if (pod?.run?.exit?.lastError?.line.includes("cannot parse")) save.excuse ??= "one of its files is broken";
     if (this.#wasPaused && !save.wasAccepted) save.isUnguarded = true;
     if (kubelet.hasPanicked) this.#require("rescue", false);
@@ -198,7 +200,7 @@ export class Promises {
     const from = save.now ?? save;
     if (pod.rescueStage === "stop" || pod.edit === from.edit) return;
 
-    if (!this.#isUsable(save) && ++this.#lastUsableSave().renewals > RENEWALS) save.excuse ??= RENEWED;
+    if (!this.#isUsable(save)) this.noteRenewal();
     if (writer === "rollback") Object.assign(save, { left: [], isRolledBack: true });
     else this.#checkFallback(from, pod);
     const choice = this.#lastUsableSave();

@@ -121,4 +121,21 @@ export const RARE = {
     then(25, "save", { behaviour: "good", isOtherData: true }),
     save("unparsable", 25),
   ),
+  "an edit answers for the data of one that only memory held": on(
+    "guard",
+    { program: "kube-apiserver", earlyFallback: false, lingerMs: 4000, turnMs: 2000 },
+    save("good", 3),
+    then(1, "save", { behaviour: "unauthorized", isOtherData: true }),
+    trouble("resources-full", 3600, 40),
+    save("port-in-use", 25),
+    then(1, "power-cut"),
+    save("silent", 3),
+  ),
+  "a rescue waits for a kubelet that goes down": on(
+    "monitor",
+    { program: "kube-apiserver", turnMs: 2000 },
+    save("needs-file", 1),
+    then(25, "power-cut"),
+    trouble("kubelet-down", 30, 40),
+  ),
 };
