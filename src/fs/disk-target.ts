@@ -7,7 +7,7 @@ import type { Pod } from "../manifest/pod.ts";
 import { validate } from "../manifest/validate.ts";
 import type { Target } from "../monitor/interfaces.ts";
 import type { Disk, Live, Revision, Step } from "../policy/facts.ts";
-import { type Journal, liveTrial, triedManifests, unfinishedTrials } from "../policy/journal.ts";
+import { type Journal, liveTrial, recordedGood, triedManifests, unfinishedTrials } from "../policy/journal.ts";
 import { fallbackOf, isAtRest, liveRevision } from "../policy/states.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "./atomic.ts";
 import { stampOf } from "./files.ts";
@@ -111,7 +111,8 @@ export abstract class DiskTarget implements Target {
     const fallbackTarget =
       this.revision(live.kind === "fallback" ? live.to : intended) ?? this.fallbackTargetOf(live.revision, journal);
     const beforeEdit = live.kind === "fallback" ? undefined : this.beforeEdit(live.revision, journal);
-    const earlier = [...triedManifests(journal).slice(0, 2), ...unfinishedTrials(journal)].map(liveRevision);
+    const tried = [...triedManifests(journal).slice(0, 2), ...unfinishedTrials(journal)].map(liveRevision);
+    const earlier = [...tried, recordedGood(journal) ?? this.lastKnownGood()];
     return {
       live:
         live.kind === "revision" ? { ...live, refusal: this.#refusalOf(live.pod, beforeEdit ?? fallbackTarget) } : live,

@@ -209,9 +209,8 @@ function fallBack(
 ): Move {
   // An edit that never ran leaves the data to the manifest before it.
   const neverRan = how.exact && trial.progress === "None";
-  const risk = neverRan
-    ? riskOfUnseenEdit(trial, to, facts)
-    : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
+  const ownRisk = neverRan ? undefined : (riskOfFallback(trial, to, facts) ?? riskOfRestore(trial, facts));
+  const risk = ownRisk ?? riskOfUnseenEdit(trial, to, facts);
   if (risk && !force) return { trial, refusal: `not going back to revision ${to.number}: ${risk}` };
   const failedPod = facts.running.kind === "previous" ? undefined : facts.running.uid;
   const fallback = { to: to.number, digest: to.digest, ...how, failedPod };

@@ -5,7 +5,7 @@ import { dataRisk, harmlessStarts, neverReachedData, type Revised, storesData } 
 import type { Run } from "./evidence.ts";
 import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";
 import type { Health } from "./health.ts";
-import { allTrials, triedManifests, unfinishedTrials } from "./journal.ts";
+import { allTrials, recordedGood, triedManifests, unfinishedTrials } from "./journal.ts";
 import type { Running } from "./running.ts";
 import { isAtRest, type Progress, type Trial } from "./states.ts";
 
@@ -69,7 +69,7 @@ export function isTooSoonToTell({ facts, timers }: Turn, trial: Trial): boolean 
 
 /** Why going back from this trial to `target` would endanger data, if it would. */
 export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): string | undefined {
-  const { journal, live, running, answer, lastKnownGood } = facts;
+  const { journal, live, running, answer } = facts;
   const trials = [trial, ...allTrials(journal)];
   const versionOf = (revision: number): string | undefined =>
     trials.find((each) => each.revision === revision && each.version)?.version;
@@ -80,10 +80,7 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
     const pod = (isLive ? undefined : storedPod(facts, revision)) ?? livePod;
     return pod && revision !== target.number ? [{ pod, version: versionOf(revision) }] : [];
   };
-  // An attempt just before this one may have changed the data already.
-  const writers = [trial, ...unfinishedTrials(journal).filter(({ id }) => id !== trial.id)]
-    .filter(({ progress, revision }) => progress !== "None" || revision === lastKnownGood)
-    .map(({ revision }) => revision);
+  const writers = possibleWriters(trial, target, facts);
   const lost = writers.find((revision) => revision !== trial.revision && !storedPod(facts, revision));
   if (!livePod && lost !== undefined && storesData(target.pod)) {
     return `revision ${lost} may have changed the data, and its manifest is no longer stored. Fix the file`;
@@ -93,6 +90,15 @@ export function riskOfFallback(trial: Trial, target: Revision, facts: Facts): st
   const successor = trials.findLast(({ revision, replacedVersion }) => revision > target.number && replacedVersion);
   const version = versionOf(target.number) ?? programOf(target.pod)?.taggedVersion ?? successor?.replacedVersion;
   return dataRisk({ pod: target.pod, version }, mayHaveWritten, ownAnswer);
+}
+
+/** This revision and the attempts just before it, if they got that far, and the last good one if `target` is older. */
+function possibleWriters(trial: Trial, target: Revision, { journal, lastKnownGood }: Facts): number[] {
+  const attempts = [trial, ...unfinishedTrials(journal).filter(({ id }) => id !== trial.id)]
+    .filter(({ progress, revision }) => progress !== "None" || revision === lastKnownGood)
+    .map(({ revision }) => revision);
+  const good = recordedGood(journal) ?? lastKnownGood;
+  return good !== undefined && good > target.number ? [...attempts, good] : attempts;
 }
 
 /** A file that does not parse may hide an edit before it, which ran while guard was paused or off. */
