@@ -4,6 +4,7 @@ import type { Run } from "./evidence.ts";
 import type { Facts, Memory, Turn } from "./facts.ts";
 import { isProbed, runningContainers } from "./health.ts";
 import type { ContainerRuns } from "./running.ts";
+import type { Trial } from "./states.ts";
 
 /** A container that has restarted, and is not known to be well again. */
 export function crashingContainer(turn: Turn): ContainerRuns | undefined {
@@ -53,6 +54,11 @@ export function noteStarts({ facts, timers }: Turn): void {
 /** Excuses every start before each container's latest. */
 export function startsSoFar(facts: Facts): Memory["excusedStarts"] {
   return Object.fromEntries(runningContainers(facts).map(({ name, starts }) => [name, Math.max(0, starts - 1)]));
+}
+
+/** A good revision that is installed again keeps its pod, whose earlier restarts are not this trial's. */
+export function startsBeforeTrial({ state, revision }: Trial, facts: Facts): Memory["excusedStarts"] {
+  return state.phase === "Trial" && revision === facts.lastKnownGood ? startsSoFar(facts) : {};
 }
 
 /** Where a file is newer than the manifest, the starts before it was saved were another revision's. */

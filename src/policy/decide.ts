@@ -11,7 +11,7 @@
  */
 import { type Cause, cause } from "../manifest/cause.ts";
 import { blamesRestorableFile, riskOfRestore, withFileEvidence } from "./changed-files.ts";
-import { noteStarts, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
+import { noteStarts, startsBeforeTrial, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { diagnose, findingOf } from "./diagnose.ts";
 import type { Decision, Facts, Memory, Revision, Settings, Step, Turn } from "./facts.ts";
@@ -53,7 +53,8 @@ export function decide(given: Facts, settings: Settings, memory: Memory): Decisi
   const isContinued = isSameStage(followed, given.journal.current) && !given.interrupted;
   if (!isContinued) timers.reset();
   const facts = { ...given, journal };
-  const excusedStarts = { ...startsWithOlderFiles(facts), ...(isContinued ? memory.excusedStarts : {}) };
+  const earlierStarts = isContinued ? memory.excusedStarts : startsBeforeTrial(followed, facts);
+  const excusedStarts = { ...startsWithOlderFiles(facts), ...earlierStarts };
   const turn: Turn = { facts, settings, timers, excusedStarts };
   timers.lasted("watching");
   noteStarts(turn);

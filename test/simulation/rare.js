@@ -152,6 +152,14 @@ export const RARE = {
     then(70, "save-during-probe", { behaviour: "unparsable", isOtherData: true }),
     then(70, "rollback"),
   ),
+  "a good revision that is installed again does not answer for earlier restarts": on(
+    "monitor",
+    {},
+    save("good", 25),
+    then(70, "power-cut"),
+    then(0, "restart-container"),
+    then(8, "save-again", { back: 1 }),
+  ),
   "a rescue waits for a kubelet that goes down": on(
     "monitor",
     { program: "kube-apiserver", turnMs: 2000 },
