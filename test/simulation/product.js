@@ -43,8 +43,18 @@ const STAND_INS = {
 
 const quickPath = { ...path, join: memoized(path.join, (...parts) => parts.join("\n")) };
 
-/** Parsing and editing YAML would take most of the time. */
+/** The simulated disk gives a file new bytes at each write, so what was parsed from the old ones is never seen again. */
+function oncePerWrite(parse, host) {
+  const parsed = new WeakMap();
+  return (path, formats) => {
+    const bytes = host.node.disk.readFileSync(path);
+    return parsed.get(bytes) ?? parsed.set(bytes, parse(path, formats)).get(bytes);
+  };
+}
+
+/** Parsing, and editing YAML, would take most of the time. */
 const QUICKER = {
+  parseRecord: oncePerWrite,
   parseManifest: (parse) => memoized(parse, String),
   edited: (edit) => memoized(edit, (bytes, edits) => bytes + JSON.stringify(edits)),
   progressOf: (read) => memoized(read),
