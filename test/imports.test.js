@@ -20,8 +20,8 @@ test("imports point down the table in CONTRIBUTING.md, which has every folder", 
   expect(imports.filter(wrong)).toEqual([]);
 });
 
-test("the policy imports nothing but itself and the manifest's types and readers", () => {
+test("the policy imports nothing but itself, the components and the manifest", () => {
   const ofPolicy = imports.filter(({ file }) => file.startsWith("policy/"));
   expect(ofPolicy.length).toBeGreaterThan(10);
-  expect(ofPolicy.filter(({ imported }) => !/^(policy|manifest)\//.test(imported))).toEqual([]);
+  expect(ofPolicy.filter(({ imported }) => !/^(policy|components|manifest)\//.test(imported))).toEqual([]);
 });

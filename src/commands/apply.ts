@@ -1,4 +1,4 @@
-import { destinationOfPod } from "../admin/destination.ts";
+import { destinationOfPod } from "../change/destination.ts";
 import { readInput } from "../fs/input.ts";
 import { MAX_MANIFEST_BYTES, parseManifest } from "../manifest/parse.ts";
 import { APPLY_FLAGS, checkChange, makeLive } from "./applying.ts";

@@ -1,9 +1,7 @@
 /** What `apply` and `edit` share: the check, the write, and the wait for the verdict. */
-import { EXIT } from "../admin/await-verdict.ts";
-import type { Destination } from "../admin/destination.ts";
-import { replaceManifest } from "../admin/replace-manifest.ts";
-import { openTarget } from "../admin/targets.ts";
-import type { Layout } from "../fs/layout.ts";
+
+import type { Destination } from "../change/destination.ts";
+import { replaceManifest } from "../change/replace-manifest.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
 import { whyPaused } from "../guard/pause.ts";
 import { allowRetry, readGuardRecord } from "../guard/records.ts";
@@ -14,6 +12,9 @@ import { dataRisk } from "../policy/data-risk.ts";
 import type { Disk } from "../policy/facts.ts";
 import { allTrials, EMPTY_JOURNAL } from "../policy/journal.ts";
 import { fallbackOf } from "../policy/states.ts";
+import { openTarget } from "../status/targets.ts";
+import { EXIT } from "../status/wait-for-verdict.ts";
+import type { Layout } from "../store/layout.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Flag, flag } from "./command.ts";
 import * as flags from "./flags.ts";

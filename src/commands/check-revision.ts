@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import { writeRevisionFiles } from "../fs/revision-store.ts";
 import type { Plan } from "../install/plan.ts";
 import { isWithin } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { withStagedFolder } from "../rehearsal/copy-files.ts";
+import { writeRevisionFiles } from "../store/revision-store.ts";
 import type { Args } from "./command.ts";
 import { exitCodeOf, printRehearsal, type Report, runRehearsal } from "./rehearsing.ts";
 

@@ -1,5 +1,5 @@
-import { openTarget, targetNames } from "../admin/targets.ts";
-import type { DiskTarget, TargetOptions } from "../fs/disk-target.ts";
+import { openTarget, targetNames } from "../status/targets.ts";
+import type { DiskTarget, TargetOptions } from "../store/disk-target.ts";
 import { type Args, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { warn } from "./terminal.ts";

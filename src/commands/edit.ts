@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { type Destination, destinationNamed } from "../admin/destination.ts";
-import { diffOf } from "../admin/diff.ts";
-import { Draft } from "../admin/draft.ts";
+import { type Destination, destinationNamed } from "../change/destination.ts";
+import { Draft } from "../change/draft.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { fullName } from "../manifest/pod.ts";
+import { diffOf } from "../status/diff.ts";
 import { APPLY_FLAGS, checkChange, makeLive } from "./applying.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";

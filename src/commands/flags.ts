@@ -1,11 +1,11 @@
 /** The flags that several commands share, and the settings that they add up to. */
 import { statSync } from "node:fs";
 import { hostname } from "node:os";
-import type { Folders } from "../fs/layout.ts";
 import { Api } from "../kube/api.ts";
 import { credentialSource } from "../kube/credentials.ts";
 import type { Settings } from "../policy/facts.ts";
 import type { ReportSettings } from "../report/reports.ts";
+import type { Folders } from "../store/layout.ts";
 import { type Args, type Flag, flag, UsageError } from "./command.ts";
 import * as parse from "./values.ts";
 

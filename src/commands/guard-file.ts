@@ -1,8 +1,8 @@
 /** Guard records where it works, so that the other commands need not be told again. */
 import { chmodSync } from "node:fs";
 import * as z from "zod/mini";
-import { readRecord, writeRecord } from "../fs/record-file.ts";
 import type { Log } from "../monitor/interfaces.ts";
+import { readRecord, writeRecord } from "../store/record-file.ts";
 import { messageOf } from "../text.ts";
 import type { Args, Flag } from "./command.ts";
 import * as flags from "./flags.ts";

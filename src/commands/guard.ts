@@ -1,7 +1,6 @@
 import { existsSync, utimesSync } from "node:fs";
 import type { Logger } from "pino";
 import { ensureFolder } from "../fs/atomic.ts";
-import { type Folders, guardLayout } from "../fs/layout.ts";
 import { Presence } from "../fs/presence.ts";
 import { Watcher } from "../fs/watcher.ts";
 import { GuardedPod } from "../guard/guarded-pod.ts";
@@ -10,6 +9,7 @@ import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
 import type { Settings } from "../policy/facts.ts";
 import { rehearse } from "../rehearsal/rehearse.ts";
 import { Reports } from "../report/reports.ts";
+import { type Folders, guardLayout } from "../store/layout.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import { FILE_FLAGS, fileSettingsOf } from "./file-flags.ts";
 import * as flags from "./flags.ts";

@@ -1,7 +1,7 @@
-import { diffWithoutSecrets, type HistoryEntry, historyOf } from "../admin/history.ts";
-import { survey } from "../admin/survey.ts";
-import { openTarget } from "../admin/targets.ts";
-import type { DiskTarget } from "../fs/disk-target.ts";
+import { diffWithoutSecrets, type HistoryEntry, historyOf } from "../status/history.ts";
+import { openTarget } from "../status/targets.ts";
+import { viewOf } from "../status/view.ts";
+import type { DiskTarget } from "../store/disk-target.ts";
 import { plainText } from "../text.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
@@ -40,7 +40,7 @@ export const history: Command = {
 };
 
 async function entriesOf(args: Args, target: DiskTarget): Promise<HistoryEntry[]> {
-  return historyOf(target.layout, await survey(target, flags.nodeOf(args)));
+  return historyOf(target.layout, await viewOf(target, flags.nodeOf(args)));
 }
 
 function cellsOf(entry: HistoryEntry): (string | undefined)[] {

@@ -1,6 +1,4 @@
 import { now } from "../fs/clock.ts";
-import { InstalledTarget } from "../fs/installed-target.ts";
-import { layoutOf } from "../fs/layout.ts";
 import { Presence } from "../fs/presence.ts";
 import { Watcher } from "../fs/watcher.ts";
 import { Api } from "../kube/api.ts";
@@ -11,6 +9,8 @@ import { Loop } from "../monitor/loop.ts";
 import { untilDone } from "../monitor/until-done.ts";
 import type { Settings } from "../policy/facts.ts";
 import { Reports } from "../report/reports.ts";
+import { InstalledTarget } from "../store/installed-target.ts";
+import { layoutOf } from "../store/layout.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { createLog } from "./log.ts";

@@ -1,13 +1,13 @@
 /** From flags to the node's files, its container runtime and its kubelet. */
 import { HostFiles } from "../fs/host-files.ts";
+import { KubeletHealth } from "../kubelet/health.ts";
+import { PodLogs } from "../kubelet/pod-logs.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import type { Disk } from "../policy/facts.ts";
-import { KubeletHealth } from "../probe/kubelet-health.ts";
 import { type NodeAccess, podObserver } from "../probe/observer.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
-import { Connection } from "../probe/runtime/connection.ts";
-import { Runtime } from "../probe/runtime/cri.ts";
-import { findSocket } from "../probe/runtime/endpoint.ts";
+import { Connection } from "../runtime/connection.ts";
+import { Runtime } from "../runtime/cri.ts";
+import { findSocket } from "../runtime/endpoint.ts";
 import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
 

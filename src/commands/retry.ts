@@ -1,10 +1,10 @@
-import { watcherOf } from "../admin/survey.ts";
 import { withLock } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { allowRetry } from "../guard/records.ts";
 import { allTrials } from "../policy/journal.ts";
 import { fallbackOf, type Trial } from "../policy/states.ts";
+import { watcherOf } from "../status/view.ts";
 import { chosenTargets } from "./choose-target.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";

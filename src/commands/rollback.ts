@@ -1,6 +1,6 @@
-import { rollBack } from "../admin/roll-back.ts";
-import type { DiskTarget } from "../fs/disk-target.ts";
+import { rollBack } from "../change/roll-back.ts";
 import { withLock } from "../fs/lock.ts";
+import type { DiskTarget } from "../store/disk-target.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";

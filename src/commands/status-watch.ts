@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { neglectOf } from "../admin/await-verdict.ts";
-import { survey, type View } from "../admin/survey.ts";
+import { type View, viewOf } from "../status/view.ts";
+import { neglectOf } from "../status/wait-for-verdict.ts";
 import { plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Flag, flag, UsageError } from "./command.ts";
@@ -23,7 +23,7 @@ export async function watchStatus(args: Args, conflicting: Flag<unknown>[]): Pro
     isRead = false;
   });
   for (let first = true; isRead; first = false) {
-    const views = await Promise.all(chosenTargets(args).map((target) => survey(target, flags.nodeOf(args))));
+    const views = await Promise.all(chosenTargets(args).map((target) => viewOf(target, flags.nodeOf(args))));
     if (first && views.length === 0 && !json) print("nothing is installed or guarded on this node yet");
     for (const view of views) {
       const line = `${view.name}: ${standingOf(view)}`;

@@ -1,9 +1,9 @@
-import { staticPodsOfAllNodes } from "../admin/all-nodes.ts";
-import { untilGuardHasLooked } from "../admin/awaited.ts";
-import { statusDiff } from "../admin/status-diff.ts";
-import { freshSurvey, type View } from "../admin/survey.ts";
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
+import { staticPodsOfAllNodes } from "../status/all-nodes.ts";
+import { statusDiff } from "../status/status-diff.ts";
+import { untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
+import { freshViewOf, type View } from "../status/view.ts";
 import { messageOf, plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
@@ -40,7 +40,7 @@ export const status: Command = {
     if (pauseProblem) warn(pauseProblem);
     const targets = await Promise.all(
       chosenTargets(args).map(async (target) => {
-        const { view } = await freshSurvey(target, flags.nodeOf(args), observersOf(args, target.layout.name));
+        const { view } = await freshViewOf(target, flags.nodeOf(args), observersOf(args, target.layout.name));
         return { ...view, diff: args.get(diffFlag) ? statusDiff(target, view) : undefined };
       }),
     );

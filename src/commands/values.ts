@@ -5,8 +5,8 @@ import { parseDuration } from "../duration.ts";
 import { STDIN } from "../fs/input.ts";
 import type { Ref } from "../kube/api.ts";
 import { isDnsName } from "../manifest/validate.ts";
-import { socketPathOf } from "../probe/runtime/endpoint.ts";
 import type { ObjectName } from "../report/reporter.ts";
+import { socketPathOf } from "../runtime/endpoint.ts";
 
 function wrong(expected: string, text: string): Error {
   return new Error(`must be ${expected}, not ${JSON.stringify(text)}`);

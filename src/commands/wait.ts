@@ -1,8 +1,8 @@
-import { awaitVerdict, EXIT, type Verdict } from "../admin/await-verdict.ts";
-import { awaitedTargets, untilGuardHasLooked } from "../admin/awaited.ts";
-import { type FreshView, freshSurvey, type View } from "../admin/survey.ts";
-import { openTarget, targetNames } from "../admin/targets.ts";
 import { headline } from "../policy/status.ts";
+import { openTarget, targetNames } from "../status/targets.ts";
+import { targetsToWaitFor, untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
+import { type FreshView, freshViewOf, type View } from "../status/view.ts";
+import { EXIT, type Verdict, waitForVerdict } from "../status/wait-for-verdict.ts";
 import { plainText } from "../text.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
@@ -23,7 +23,7 @@ export const wait: Command = {
     const folders = flags.existingFolders(args);
     await untilGuardHasLooked(folders);
     const named = args.get(nameFlag);
-    const names = named ? targetNames(folders).filter((name) => name === named) : await awaitedTargets(folders);
+    const names = named ? targetNames(folders).filter((name) => name === named) : await targetsToWaitFor(folders);
     if (names.length > 0) return waitFor(args, names);
     print(`nothing is judging it: ${named ?? "the latest manifest"} is neither installed nor guarded on this node`);
     return EXIT.unjudged;
@@ -38,8 +38,8 @@ export async function waitFor(args: Args, names: string[], more: object = {}): P
     names.map((name) => {
       const observerFor = observersOf(args, name);
       const look = (): Promise<FreshView> =>
-        freshSurvey(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args), observerFor);
-      return awaitVerdict(look, args.get(waitTimeout), (view) => {
+        freshViewOf(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args), observerFor);
+      return waitForVerdict(look, args.get(waitTimeout), (view) => {
         const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
         if (!json) showProgress(`${name}: ${standing(view)}${left}${view.message ? `: ${view.message}` : ""}`);
       });

@@ -1,15 +1,15 @@
 /** The wiring that the monitor and guard share. */
 import { setFlagsFromString } from "node:v8";
-import type { TargetOptions } from "../fs/disk-target.ts";
 import type { CredentialSource } from "../kube/credentials.ts";
+import { PodLogs } from "../kubelet/pod-logs.ts";
+import { kubeletVersion } from "../kubelet/version.ts";
 import type { Log } from "../monitor/interfaces.ts";
 import type { LoopParts } from "../monitor/loop.ts";
 import { StatusLog } from "../monitor/status-log.ts";
-import { kubeletVersion } from "../probe/kubelet-version.ts";
+import { LingeringServer } from "../probe/lingering.ts";
 import { type NodeAccess, podObserver } from "../probe/observer.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
-import { LingeringServer } from "../probe/runtime/lingering.ts";
 import type { Reports } from "../report/reports.ts";
+import type { TargetOptions } from "../store/disk-target.ts";
 import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
 import { nodeAccessOf } from "./node-access.ts";

@@ -1,7 +1,7 @@
 import type { HostFiles } from "../fs/host-files.ts";
-import type { Folders } from "../fs/layout.ts";
-import type { KubeletHealth } from "../probe/kubelet-health.ts";
-import type { Runtime } from "../probe/runtime/cri.ts";
+import type { KubeletHealth } from "../kubelet/health.ts";
+import type { Runtime } from "../runtime/cri.ts";
+import type { Folders } from "../store/layout.ts";
 
 /** One line of `doctor`. Its fields are public. */
 export interface Result {

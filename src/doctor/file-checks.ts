@@ -1,5 +1,5 @@
 import { readGuardRecord } from "../guard/records.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
+import { PodLogs } from "../kubelet/pod-logs.ts";
 import { certificateFindings, certificatesOf } from "../tracked/certificates.ts";
 import { changeFinding, isInUse, lastStart } from "../tracked/changes.ts";
 import type { Finding } from "../tracked/finding.ts";

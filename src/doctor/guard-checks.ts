@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { guardLayout } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { GUARD_POD } from "../guard/discovery.ts";
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { RuntimeUnavailable } from "../probe/runtime/connection.ts";
+import { RuntimeUnavailable } from "../runtime/connection.ts";
+import { guardLayout } from "../store/layout.ts";
 import { type Node, ok, problem, type Result, skipped } from "./check.ts";
 import type { StaticPods } from "./static-pods.ts";
 

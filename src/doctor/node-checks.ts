@@ -2,8 +2,8 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, unlessAbsent } from "../fs/files.ts";
-import { kubeletSettings } from "../probe/kubelet-config.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
+import { kubeletSettings } from "../kubelet/config.ts";
+import { PodLogs } from "../kubelet/pod-logs.ts";
 import { messageOf } from "../text.ts";
 import { type Node, ok, problem, type Result, skipped } from "./check.ts";
 import type { StaticPods } from "./static-pods.ts";

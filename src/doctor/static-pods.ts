@@ -1,13 +1,13 @@
 import { join } from "node:path";
-import { untilGuardHasLooked } from "../admin/awaited.ts";
-import { survey, type View } from "../admin/survey.ts";
-import { openTarget, targetNames } from "../admin/targets.ts";
-import { type Layout, layoutOf } from "../fs/layout.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { discover } from "../guard/discovery.ts";
 import { guardedTargets } from "../guard/records.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { Probing } from "../policy/journal.ts";
+import { openTarget, targetNames } from "../status/targets.ts";
+import { untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
+import { type View, viewOf } from "../status/view.ts";
+import { type Layout, layoutOf } from "../store/layout.ts";
 import type { Node } from "./check.ts";
 
 export interface StaticPod {
@@ -36,7 +36,7 @@ export async function staticPodsOf({ folders, name: node }: Node): Promise<Stati
     [...new Set([...targets, ...files.keys()])].toSorted().map(async (name): Promise<StaticPod[]> => {
       const target = targets.includes(name) ? openTarget(folders, name, { warn() {} }) : undefined;
       const disk = target?.read();
-      const view = target && (await survey(target, node, disk));
+      const view = target && (await viewOf(target, node, disk));
       const found = files.get(name);
       const file = readManifest(found ? join(folders.manifests, found.file) : (view?.manifest ?? ""));
       // A manifest that was removed leaves its revisions behind, and nothing to protect.

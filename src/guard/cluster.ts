@@ -4,8 +4,8 @@ import { existsSync, readFileSync, renameSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ensureFolder, flush, removeDurably } from "../fs/atomic.ts";
 import { cachedByStamp, unlessAbsent } from "../fs/files.ts";
-import { type Folders, guardLayout, type Layout } from "../fs/layout.ts";
-import { revisionNumbers } from "../fs/revisions.ts";
+import { type Folders, guardLayout, type Layout } from "../store/layout.ts";
+import { revisionNumbers } from "../store/revisions.ts";
 import type { GuardRecord } from "./records.ts";
 
 /** Recorded once the certificate authority and the manifest have both been seen to be gone. */

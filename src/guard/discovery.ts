@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Folders, installedName, layoutOf } from "../fs/layout.ts";
 import { manifestNames, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { fullName, namespaceOf, revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/validate.ts";
 import { isCopyFile } from "../rehearsal/copy-files.ts";
+import { type Folders, installedName, layoutOf } from "../store/layout.ts";
 import { messageOf } from "../text.ts";
 import type { GuardRecord } from "./records.ts";
 

@@ -1,13 +1,13 @@
 /** Guard is an installer whose input is an edit. All of this runs under the lock. */
 import { PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { type PresentFile, readManifest, type ValidFile } from "../fs/manifests.ts";
-import { pruneRevisions } from "../fs/revision-store.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { flagsOf } from "../manifest/command-line.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { allContainers, type Pod } from "../manifest/pod.ts";
 import type { Journal } from "../policy/journal.ts";
+import { pruneRevisions } from "../store/revision-store.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite } from "./late-write.ts";
 

@@ -1,24 +1,24 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { ensureFolder, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
-import { DiskTarget, factsOf, type Swap, type TargetOptions } from "../fs/disk-target.ts";
 import { unlessAbsent } from "../fs/files.ts";
-import type { Layout } from "../fs/layout.ts";
 import { type ManifestFile, type PresentFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
-import { keepOverwritten } from "../fs/overwritten.ts";
-import { writeRecordOrSpare } from "../fs/record-file.ts";
-import { revisionNumbers, type StoredRevision } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { fallbackManifest, progressOf } from "../manifest/fallback.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import type { Disk, Facts, LiveFallback, Step } from "../policy/facts.ts";
 import { allTrials, type Journal, triedManifests, workedBefore, workedSince } from "../policy/journal.ts";
 import { type Arrival, fallbackOf, isSwapped, liveRevision } from "../policy/states.ts";
+import { DiskTarget, factsOf, type Swap, type TargetOptions } from "../store/disk-target.ts";
+import type { Layout } from "../store/layout.ts";
+import { keepOverwritten } from "../store/overwritten.ts";
+import { writeRecordOrSpare } from "../store/record-file.ts";
+import { RevisionCache } from "../store/revision-cache.ts";
+import { revisionNumbers, type StoredRevision } from "../store/revisions.ts";
 import { messageOf } from "../text.ts";
 import { keepOpenInode } from "./late-write.ts";
 import { PodFiles } from "./pod-files.ts";
 import { type GuardRecord, isRetryAllowed } from "./records.ts";
-import { RevisionCache } from "./revision-cache.ts";
 
 /** A manifest that people edit. It has no revision label, so the record and its contents say which revision it is. */
 export class GuardedTarget extends DiskTarget {

@@ -9,7 +9,7 @@ import { unlessAbsent } from "../fs/files.ts";
 import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import { allTrials, type Journal } from "../policy/journal.ts";
 import { fallbackOf } from "../policy/states.ts";
-import type { RevisionCache } from "./revision-cache.ts";
+import type { RevisionCache } from "../store/revision-cache.ts";
 
 const LONGEST_WRITE_MS = 10 * 60_000;
 

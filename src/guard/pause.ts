@@ -4,10 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
 import { removeDurably } from "../fs/atomic.ts";
 import { namesIn } from "../fs/files.ts";
-import { type Folders, guardLayout } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
-import { readRecord, writeRecord } from "../fs/record-file.ts";
 import { timestamp } from "../policy/status.ts";
+import { type Folders, guardLayout } from "../store/layout.ts";
+import { readRecord, writeRecord } from "../store/record-file.ts";
 import { guardedTargets } from "./records.ts";
 
 /** kubeadm waits five minutes for a component, and touches its folder between them. An older one is a leftover. */

@@ -1,8 +1,8 @@
 import type { HostFiles } from "../fs/host-files.ts";
-import type { Layout } from "../fs/layout.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import type { PodInstance } from "../policy/evidence.ts";
+import type { Layout } from "../store/layout.ts";
 import { fileEvidence } from "../tracked/evidence.ts";
 import { Inventory } from "../tracked/inventory.ts";
 import { type Difference, differencesFrom, restore, type Veto } from "../tracked/restore.ts";

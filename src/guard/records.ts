@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
 import { removeDurably } from "../fs/atomic.ts";
-import { type Folders, type Layout, layoutOf, targetsWithOwnFolder } from "../fs/layout.ts";
 import { isOccupied } from "../fs/lock.ts";
-import { readRecord, removeSpare, writeRecord } from "../fs/record-file.ts";
+import { type Folders, type Layout, layoutOf, targetsWithOwnFolder } from "../store/layout.ts";
+import { readRecord, removeSpare, writeRecord } from "../store/record-file.ts";
 
 const guardRecord = z.object({
   /** Its name in the manifests folder. */

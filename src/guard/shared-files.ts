@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import type { Folders } from "../fs/layout.ts";
 import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
-import { lastKnownGood, readRevision } from "../fs/revisions.ts";
 import { isCopyFile } from "../rehearsal/copy-files.ts";
+import type { Folders } from "../store/layout.ts";
+import { lastKnownGood, readRevision } from "../store/revisions.ts";
 import type { Inventory } from "../tracked/inventory.ts";
 import { type CopiedEntry, contentsId, readSnapshot } from "../tracked/snapshot.ts";
 import { guardedTargets } from "./records.ts";

@@ -1,14 +1,14 @@
+import { dependsOn } from "../components/dependencies.ts";
 import { ensureFolder } from "../fs/atomic.ts";
-import { type Folders, guardLayout, type Layout, layoutOf } from "../fs/layout.ts";
 import { withLock } from "../fs/lock.ts";
 import { Presence } from "../fs/presence.ts";
 import type { Watcher } from "../fs/watcher.ts";
 import type { Log } from "../monitor/interfaces.ts";
 import { StatusLog } from "../monitor/status-log.ts";
 import { removeLeftoverCopies } from "../rehearsal/copy-files.ts";
+import { type Folders, guardLayout, type Layout, layoutOf } from "../store/layout.ts";
 import { messageOf } from "../text.ts";
 import { archiveRevisions, clusterOf, isOfEarlierCluster } from "./cluster.ts";
-import { dependsOn } from "./dependencies.ts";
 import { discover, type GuardedFile } from "./discovery.ts";
 import type { GuardedPod } from "./guarded-pod.ts";
 import { problemWithPause, whyPaused } from "./pause.ts";

@@ -1,11 +1,11 @@
 import { basename } from "node:path";
-import { InstalledTarget, monitoredRevision } from "../fs/installed-target.ts";
-import type { Layout } from "../fs/layout.ts";
 import { copiesOf } from "../fs/manifests.ts";
-import { prunedUpTo } from "../fs/revision-store.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
 import { liveTrial } from "../policy/journal.ts";
+import { InstalledTarget, monitoredRevision } from "../store/installed-target.ts";
+import type { Layout } from "../store/layout.ts";
+import { prunedUpTo } from "../store/revision-store.ts";
 import { isStoredAs } from "./numbering.ts";
 import type { Plan } from "./plan.ts";
 import type { InstallRequest } from "./request.ts";

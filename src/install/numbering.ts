@@ -1,12 +1,12 @@
 import { basename } from "node:path";
-import type { Layout } from "../fs/layout.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
-import { nextRevision } from "../fs/revision-store.ts";
-import { readRevision, revisionNumbers } from "../fs/revisions.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import { revisionLabel } from "../manifest/pod.ts";
 import { allTrials, type Journal } from "../policy/journal.ts";
+import type { Layout } from "../store/layout.ts";
+import { nextRevision } from "../store/revision-store.ts";
+import { readRevision, revisionNumbers } from "../store/revisions.ts";
 import { renderPod, withRevisionLabel } from "./render.ts";
 import type { InstallRequest } from "./request.ts";
 import { haveSameContents, readTree } from "./supporting-files.ts";

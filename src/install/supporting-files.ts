@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Entry } from "../fs/revision-store.ts";
+import type { Entry } from "../store/revision-store.ts";
 
 /** Everything under a folder, with links followed, since a mounted ConfigMap or Secret is made of them. */
 export function readTree(root: string, folder = ""): Entry[] {

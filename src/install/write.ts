@@ -2,12 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { linkAtomically, PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
-import { keepOverwritten } from "../fs/overwritten.ts";
-import { removeRevision, storeRevision } from "../fs/revision-store.ts";
-import { markGood } from "../fs/revisions.ts";
-import { StateFile } from "../fs/state-file.ts";
 import { removeGuardRecord } from "../guard/records.ts";
 import { withoutCurrent } from "../policy/journal.ts";
+import { keepOverwritten } from "../store/overwritten.ts";
+import { removeRevision, storeRevision } from "../store/revision-store.ts";
+import { markGood } from "../store/revisions.ts";
+import { StateFile } from "../store/state-file.ts";
 import type { Plan } from "./plan.ts";
 
 export interface WriteOptions {

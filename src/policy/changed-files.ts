@@ -1,7 +1,8 @@
 /** What a pod's files have to do with its failure. */
+
+import { programOf } from "../components/program.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { ETCD } from "../manifest/pod.ts";
-import { programOf } from "../manifest/program.ts";
 import type { Facts } from "./facts.ts";
 import { runningContainers } from "./health.ts";
 import { unfinishedTrials } from "./journal.ts";

@@ -1,7 +1,8 @@
 /** Whether going back to an earlier revision would endanger data. Messages name settings, and never their values. */
+
+import { type Program, programOf } from "../components/program.ts";
 import { locate } from "../manifest/mounts.ts";
 import { API_SERVER, ETCD, type Pod } from "../manifest/pod.ts";
-import { type Program, programOf } from "../manifest/program.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import type { Answer, Run } from "./evidence.ts";
 

@@ -1,6 +1,7 @@
 /** Is the live manifest's pod healthy? An answer counts only if it came from that pod. */
+
+import { programOf } from "../components/program.ts";
 import { gracePeriodMs, LEADER_ELECTED, lastingContainers, type Pod, probedContainers } from "../manifest/pod.ts";
-import { programOf } from "../manifest/program.ts";
 import type { Answer, Run } from "./evidence.ts";
 import { type Facts, storedPod, type Turn } from "./facts.ts";
 import { triedManifests } from "./journal.ts";

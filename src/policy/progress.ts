@@ -1,6 +1,7 @@
 /** Which revisions may have written data, and so whether going back past them is safe. */
+
+import { programOf } from "../components/program.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { programOf } from "../manifest/program.ts";
 import { dataRisk, harmlessStarts, neverReachedData, type Revised, storesData } from "./data-risk.ts";
 import type { Run } from "./evidence.ts";
 import { type Facts, type Revision, storedPod, type Turn } from "./facts.ts";

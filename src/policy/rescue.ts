@@ -10,9 +10,9 @@
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
 
+import { programOf } from "../components/program.ts";
 import type { Rescue } from "../manifest/fallback.ts";
 import { allContainers, gracePeriodMs } from "../manifest/pod.ts";
-import { programOf } from "../manifest/program.ts";
 import { type LiveFallback, type Step, storedPod, type Turn } from "./facts.ts";
 import { isPortClosed } from "./health.ts";
 import type { Fallback } from "./states.ts";

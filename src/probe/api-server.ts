@@ -2,10 +2,10 @@ import { Api, type ApiPod, HttpError, isReady, MIRROR_OF } from "../kube/api.ts"
 import { type Credentials, certifiedAs } from "../kube/credentials.ts";
 import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import type { Question } from "../monitor/interfaces.ts";
+import { type Failure, failureOf, maxBodyBytes, refusal, withoutQuery, wrongStatus } from "../net/checks.ts";
 import { Connection } from "../net/http.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
-import { type Failure, failureOf, maxBodyBytes, refusal, withoutQuery, wrongStatus } from "./checks.ts";
 import { atFirstListener, isHurried, type ProbeSettings, probedUrls } from "./manifest-probes.ts";
 
 export const LOCAL_API_SERVER = "https://localhost:6443";

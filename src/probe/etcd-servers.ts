@@ -1,12 +1,12 @@
 import { connect, isIP } from "node:net";
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
+import { type Program, programOf } from "../components/program.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { type Program, programOf } from "../manifest/program.ts";
 import { isResolved } from "../manifest/unresolved.ts";
+import { checkTcp } from "../net/checks.ts";
 import { messageOf, plainText } from "../text.ts";
-import { checkTcp } from "./checks.ts";
 
 const TIMEOUT_MS = 3000;
 const TLS_FLAGS = ["etcd-cafile", "etcd-certfile", "etcd-keyfile"];

@@ -1,8 +1,8 @@
 import { isIPv6 } from "node:net";
 import { cause } from "../manifest/cause.ts";
+import { checkTcp, type Failure, refusal } from "../net/checks.ts";
 import { GRPC_STATUS, grpcMessageOf, grpcStatusOf } from "../net/grpc-status.ts";
-import { checkTcp, type Failure, refusal } from "./checks.ts";
-import { quotable } from "./runtime/cri.ts";
+import { quotable } from "../runtime/cri.ts";
 
 export const HEALTH_PROTO = `
 package grpc.health.v1;

@@ -1,8 +1,8 @@
 import { type Container, lastingContainers, type Pod, type Probe, probesOf } from "../manifest/pod.ts";
+import { checkHttp, checkTcp, type HttpCheck, refusal } from "../net/checks.ts";
 import type { Answer } from "../policy/evidence.ts";
-import { checkHttp, checkTcp, type HttpCheck, refusal } from "./checks.ts";
+import type { ExecCheck, ExecOutcome } from "./exec-probes.ts";
 import { checkGrpc } from "./grpc-probe.ts";
-import type { ExecCheck, ExecOutcome } from "./runtime/exec-probes.ts";
 
 type HttpGet = NonNullable<Probe["httpGet"]>;
 

@@ -1,12 +1,12 @@
 import { now } from "../fs/clock.ts";
 import type { HostFiles } from "../fs/host-files.ts";
+import type { KubeletHealth } from "../kubelet/health.ts";
+import type { PodLogs } from "../kubelet/pod-logs.ts";
 import type { Observer } from "../monitor/interfaces.ts";
-import type { KubeletHealth } from "./kubelet-health.ts";
+import type { Runtime } from "../runtime/cri.ts";
+import { RuntimePods } from "../runtime/runtime-pods.ts";
 import { Obstacles } from "./obstacles.ts";
-import type { PodLogs } from "./pod-logs.ts";
 import { type ProberOptions, prober } from "./prober.ts";
-import type { Runtime } from "./runtime/cri.ts";
-import { RuntimePods } from "./runtime/runtime-pods.ts";
 
 /** What all the pods that one process watches have in common. */
 export interface NodeAccess {

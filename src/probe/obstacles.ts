@@ -1,10 +1,10 @@
 import type { HostFiles } from "../fs/host-files.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { Obstacle, PodInstance } from "../policy/evidence.ts";
+import type { Runtime } from "../runtime/cri.ts";
+import { MissingImages } from "../runtime/missing-images.ts";
 import { checkEtcdServers } from "./etcd-servers.ts";
 import { hostPathProblems } from "./host-paths.ts";
-import type { Runtime } from "./runtime/cri.ts";
-import { MissingImages } from "./runtime/missing-images.ts";
 
 const INTERVAL_MS = 1000;
 /** An etcd that is being restarted is back within this time, or else refuses the fallback target too. */

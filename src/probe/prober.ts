@@ -1,16 +1,16 @@
+import { programOf } from "../components/program.ts";
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
 import { API_SERVER, lastingContainers, type Pod, probesOf } from "../manifest/pod.ts";
-import { programOf } from "../manifest/program.ts";
 import type { Observer, Question } from "../monitor/interfaces.ts";
+import { UNVERIFIED } from "../net/checks.ts";
 import { KeptConnections } from "../net/kept-connections.ts";
 import type { Answer } from "../policy/evidence.ts";
+import type { RuntimePods } from "../runtime/runtime-pods.ts";
 import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
-import { UNVERIFIED } from "./checks.ts";
+import { ExecProbes } from "./exec-probes.ts";
 import { type ProbeSettings, probedUrls, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
 import { nodeAddress, probeAddresses } from "./node-address.ts";
-import { ExecProbes } from "./runtime/exec-probes.ts";
-import type { RuntimePods } from "./runtime/runtime-pods.ts";
 import { servedVersion } from "./served-version.ts";
 
 const VERSION_FRESH_MS = 10_000;

@@ -4,7 +4,7 @@ import { type Cause, cause } from "../manifest/cause.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import { API_SERVER, ETCD } from "../manifest/pod.ts";
 import { readYaml } from "../manifest/yaml.ts";
-import { checkTcp } from "../probe/checks.ts";
+import { checkTcp } from "../net/checks.ts";
 import { checkEtcdServers } from "../probe/etcd-servers.ts";
 import { messageOf } from "../text.ts";
 import type { Component } from "./isolation.ts";

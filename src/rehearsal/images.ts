@@ -1,8 +1,8 @@
 /** Gets a pod's images onto the node while the live pod still serves. */
 import { allContainers, type Container, type Pod } from "../manifest/pod.ts";
 import { GRPC_STATUS, grpcMessageOf, grpcStatusOf } from "../net/grpc-status.ts";
-import { RuntimeUnavailable } from "../probe/runtime/connection.ts";
-import { quotable, type Runtime } from "../probe/runtime/cri.ts";
+import { RuntimeUnavailable } from "../runtime/connection.ts";
+import { quotable, type Runtime } from "../runtime/cri.ts";
 import { withInertPod } from "./inert-pod.ts";
 import type { Context } from "./node.ts";
 import { failed, Stop } from "./outcome.ts";

@@ -1,7 +1,7 @@
 /** When a copy can be kept from the cluster with certainty. In any doubt, no copy is started. */
 import { posix } from "node:path";
+import { type Program, programOf } from "../components/program.ts";
 import { allContainers, type Container, ETCD, type Pod } from "../manifest/pod.ts";
-import { type Program, programOf } from "../manifest/program.ts";
 
 /** A pod, and the control-plane component that it runs. */
 export interface Component extends Program {

@@ -1,5 +1,5 @@
+import type { Program } from "../components/program.ts";
 import { API_SERVER, ETCD } from "../manifest/pod.ts";
-import type { Program } from "../manifest/program.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 
 export const LOOPBACK = "127.0.0.1";

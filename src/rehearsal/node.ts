@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { HostFiles } from "../fs/host-files.ts";
 import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
-import type { KubeletHealth } from "../probe/kubelet-health.ts";
-import type { Runtime } from "../probe/runtime/cri.ts";
+import type { KubeletHealth } from "../kubelet/health.ts";
+import type { Runtime } from "../runtime/cri.ts";
 import { isCopyFile } from "./copy-files.ts";
 import { type Component, componentOf } from "./isolation.ts";
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { PodLogs } from "../kubelet/pod-logs.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { Run } from "../policy/evidence.ts";
-import { PodLogs } from "../probe/pod-logs.ts";
-import { RuntimeUnavailable } from "../probe/runtime/connection.ts";
+import { RuntimeUnavailable } from "../runtime/connection.ts";
 import type { Context } from "./node.ts";
 
 const POLL_MS = 150;

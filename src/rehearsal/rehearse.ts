@@ -7,12 +7,12 @@
  * 4. Have the kubelet run an isolated copy beside the live pod, until it exits or passes its probes.
  */
 import { posix } from "node:path";
+import { kubeletVersion } from "../kubelet/version.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { API_SERVER, allContainers, ETCD, fullName, type Pod } from "../manifest/pod.ts";
 import { validate } from "../manifest/validate.ts";
 import { hostPathProblems } from "../probe/host-paths.ts";
-import { kubeletVersion } from "../probe/kubelet-version.ts";
 import { messageOf, plainText } from "../text.ts";
 import { addressProblem } from "./check-addresses.ts";
 import { fileProblem } from "./check-files.ts";

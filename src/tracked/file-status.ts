@@ -1,8 +1,8 @@
 /** What guard last found out about a pod's files. `status` shows it, and its fields are public. */
 import { join } from "node:path";
 import * as z from "zod/mini";
-import type { Layout } from "../fs/layout.ts";
-import { readRecord, writeRecord } from "../fs/record-file.ts";
+import type { Layout } from "../store/layout.ts";
+import { readRecord, writeRecord } from "../store/record-file.ts";
 import { certificatesOf } from "./certificates.ts";
 import { FINDING_REASONS, type Finding } from "./finding.ts";
 import type { TrackedFile } from "./inventory.ts";

@@ -7,7 +7,7 @@ import { basename, dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { ensureFolder, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { ownStats, readRange, unlessAbsent } from "../fs/files.ts";
-import { readRecord, writeRecord } from "../fs/record-file.ts";
+import { readRecord, writeRecord } from "../store/record-file.ts";
 import type { TrackedFile } from "./inventory.ts";
 import { digestOfBytes, MAX_FILE_BYTES, type Reading } from "./read.ts";
 

@@ -2,8 +2,8 @@ import * as fs from "node:fs";
 import { describe, expect } from "vitest";
 import { freePort } from "../../demo/free-port.ts";
 import { until } from "../../demo/until.ts";
-import { survey } from "../../src/admin/survey.ts";
-import { openTarget } from "../../src/admin/targets.ts";
+import { openTarget } from "../../src/status/targets.ts";
+import { viewOf } from "../../src/status/view.ts";
 import { digestOfBytes } from "../../src/tracked/read.ts";
 import { entryFor, readSnapshot } from "../../src/tracked/snapshot.ts";
 import { makeCertificate } from "../support/certificates.js";
@@ -28,7 +28,7 @@ async function guarded(box, flags = [], { extra = "one\n", operandFlags } = {}) 
 function reaches(box, wanted, name = "web") {
   const folders = { manifests: box.path("manifests"), resources: box.path("resources") };
   const look = async () => {
-    const view = await survey(openTarget(folders, name, { warn: () => {} }), "node1");
+    const view = await viewOf(openTarget(folders, name, { warn: () => {} }), "node1");
     expect(view).toMatchObject(wanted);
     return view;
   };

@@ -1,14 +1,14 @@
 // Reading, on memfs: files as they are really left, and a disk that fails.
 import { fs, vol } from "memfs";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { layoutOf } from "../../src/fs/layout.ts";
 import { readManifest, shadowOf, validManifest } from "../../src/fs/manifests.ts";
-import { olderRevision, revisionNumbers } from "../../src/fs/revisions.ts";
-import { StateFile } from "../../src/fs/state-file.ts";
 import { storeEdit } from "../../src/guard/edits.ts";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
 import { problemWithPause, whyPaused } from "../../src/guard/pause.ts";
 import { EMPTY_JOURNAL } from "../../src/policy/journal.ts";
+import { layoutOf } from "../../src/store/layout.ts";
+import { olderRevision, revisionNumbers } from "../../src/store/revisions.ts";
+import { StateFile } from "../../src/store/state-file.ts";
 import { failAt } from "../support/failing-disk.js";
 
 vi.mock("node:fs", async () => (await import("../support/failing-disk.js")).failingFs);

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { layoutOf } from "../../src/fs/layout.ts";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
+import { layoutOf } from "../../src/store/layout.ts";
 import { test } from "../support/fixture.js";
 
 test("a save that comes between the last look and the rename is kept", ({ box }) => {

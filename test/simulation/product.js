@@ -7,11 +7,11 @@ import { build } from "esbuild";
 import { memoized } from "./memoized.js";
 
 const MODULES = [
-  "admin/roll-back",
-  "admin/targets",
+  "change/roll-back",
+  "status/targets",
   "commands/retry",
-  "fs/installed-target",
-  "fs/layout",
+  "store/installed-target",
+  "store/layout",
   "guard/guarded-pod",
   "guard/guarded-target",
   "guard/pause",

@@ -3,9 +3,9 @@ import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
-import { Connection } from "../../src/probe/runtime/connection.ts";
-import { Runtime } from "../../src/probe/runtime/cri.ts";
-import { CONTENT_PROTO, CRI_PROTO } from "../../src/probe/runtime/protos.ts";
+import { Connection } from "../../src/runtime/connection.ts";
+import { Runtime } from "../../src/runtime/cri.ts";
+import { CONTENT_PROTO, CRI_PROTO } from "../../src/runtime/protos.ts";
 
 /** A gRPC server that ends with the test. `handle(method, request)` gives each answer, or throws `{ code, details }`. */
 export async function serveGrpc(box, address, protos, handle) {

@@ -1,0 +1,49 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ensureFolder, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
+import { unlessAbsent } from "../fs/files.ts";
+import { guardLayout, type Layout } from "../store/layout.ts";
+import { plainText } from "../text.ts";
+
+const NOTE_MARK = "# startup-monitor: ";
+/** An editor may have put a byte order mark first. */
+const NOTE = new RegExp(`^(\xef\xbb\xbf)?(${NOTE_MARK}.*\r?\n)+`);
+const NOTE_WIDTH = 100;
+
+/** A manifest that is being edited. It is where the kubelet does not read it, and a reboot does not remove it. */
+export class Draft {
+  readonly path: string;
+
+  constructor(
+    { folders, name }: Layout,
+    private readonly original: Buffer,
+  ) {
+    const drafts = join(guardLayout(folders).own, "drafts");
+    ensureFolder(drafts);
+    // A folder of its own also takes the editor's swap and backup files.
+    this.path = join(mkdtempSync(join(drafts, `${name}-`)), `${name}.yaml`);
+    writeAtomically(this.path, original, PRIVATE_FILE);
+  }
+
+  get isChanged(): boolean {
+    return !this.read().equals(this.original);
+  }
+
+  /** Without its note. */
+  read(): Buffer {
+    const bytes = unlessAbsent(() => readFileSync(this.path)) ?? this.original;
+    return Buffer.from(bytes.toString("latin1").replace(NOTE, ""), "latin1");
+  }
+
+  /** Puts these sentences at the top, as comments. */
+  setNote(sentences: string[]): void {
+    const wrapping = new RegExp(`\\S.{0,${NOTE_WIDTH}}(?=\\s|$)|\\S+`, "g");
+    const lines = sentences.flatMap((sentence) => plainText(sentence).match(wrapping) ?? []);
+    const note = lines.map((line) => `${NOTE_MARK}${line}\n`).join("");
+    writeAtomically(this.path, Buffer.concat([Buffer.from(note), this.read()]), PRIVATE_FILE);
+  }
+
+  discard(): void {
+    rmSync(dirname(this.path), { recursive: true, force: true });
+  }
+}

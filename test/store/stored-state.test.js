@@ -1,0 +1,86 @@
+// What a release stored must open in every later one. These fixtures never change: a new format gets a new folder.
+import * as fs from "node:fs";
+import { fileURLToPath } from "node:url";
+import { expect } from "vitest";
+import { isRetryAllowed } from "../../src/guard/records.ts";
+import { layoutOf } from "../../src/store/layout.ts";
+import { StateFile } from "../../src/store/state-file.ts";
+import { test } from "../support/fixture.js";
+
+const FORMAT_1 = fileURLToPath(new URL("../fixtures/format-1", import.meta.url));
+
+test("a node of format 1 opens whole", async ({ box }) => {
+  fs.cpSync(FORMAT_1, box.root, { recursive: true, verbatimSymlinks: true });
+  const { stdout, stderr } = await box.run("status", "--output=json");
+  const fellBack = {
+    phase: "FellBack",
+    reason: "CrashLooping",
+    pending: false,
+    keptLogs: expect.stringContaining("logs/trial-"),
+  };
+  expect(stderr).toBe("");
+  expect(JSON.parse(stdout).targets).toMatchObject([
+    {
+      ...fellBack,
+      name: "db",
+      owner: "guard",
+      revision: 2,
+      lastKnownGood: 1,
+      paused: expect.stringContaining("resume"),
+    },
+    {
+      ...fellBack,
+      name: "web",
+      owner: "installer",
+      revision: 3,
+      lastKnownGood: 2,
+      trials: [{ revision: 3 }, { revision: 2 }],
+    },
+  ]);
+  expect((await box.install(box.pod(), "--revision=1")).stderr).toContain("used for other contents");
+  const { digest } = JSON.parse(box.read("resources/db-startup-monitor/state.json")).current;
+  expect(isRetryAllowed(layoutOf({ manifests: "", resources: box.path("resources") }, "db"), digest)).toBe(true);
+});
+
+const stateFile = (state) => new StateFile({ state, spareState: `${state}.spare` });
+
+test("every state of format 1 becomes the phase that it showed, and is stored again as format 2", ({ box }) => {
+  const state = stateFile(box.write("state.json", fs.readFileSync(`${FORMAT_1}/every-state.json`)));
+  const { journal } = state.load();
+  const cause = { reason: "NotReady", message: "answered 500" };
+  const fallback = { to: 1, cause };
+  expect(journal.past.map((trial) => trial.state)).toEqual([
+    { phase: "Trial", deadline: { kind: "running", boot: "a-boot-id", at: 400000 }, finding: cause },
+    { phase: "Trial", deadline: { kind: "paused", left: 1000 } },
+    { phase: "Healthy" },
+    { phase: "Failed", kind: "LeftInPlace", cause },
+    { phase: "FallingBack", fallback: { ...fallback, exact: true, failedPod: "uid" } },
+    {
+      phase: "Failed",
+      kind: "FallbackDown",
+      cause,
+      fallback: { ...fallback, failedPod: "uid", rescue: { stage: "revive", round: "b4" } },
+    },
+    { phase: "FellBack", fallback },
+  ]);
+  expect([journal.past[0], journal.fallbacks]).toEqual([
+    {
+      ...{ id: 1, revision: 2, installation: "12:1767605412000.5", digest: "abc" },
+      ...{ began: 1767605412000, changed: 1767605413000, renewals: 1 },
+      ...{ arrival: "found", progress: "Ready", noFallback: "guard found it so", state: expect.anything() },
+    },
+    { NotReady: 3 },
+  ]);
+  state.save(journal);
+  expect(JSON.parse(box.read("state.json")).formatVersion).toBe(2);
+  expect(stateFile(box.path("state.json")).load().journal).toEqual(journal);
+});
+
+test("a state file of a newer format is set aside, not overwritten", ({ box }) => {
+  const state = stateFile(box.write("state.json", '{"formatVersion":3}'));
+  state.save(state.load().journal);
+  expect([box.read("state.json.unreadable"), JSON.parse(box.read("state.json")).formatVersion]).toEqual([
+    '{"formatVersion":3}',
+    2,
+  ]);
+});
