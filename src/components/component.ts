@@ -1,0 +1,45 @@
+/** What the rest of the code may ask about the program that a pod runs. Each program answers in its own place. */
+
+/** The settings that decide whether one revision can read another's data. They are stored, as plain JSON. */
+export interface DataSettings {
+  program: string;
+  /** Such as "1.34". */
+  version?: string;
+  /** Short digests, and never a flag's value. */
+  values: Record<string, string>;
+  /** Absent where the encryption configuration cannot be read. */
+  encryption?: Encryption;
+}
+
+/** Each entry is a resource, a space, and a provider with its key's name. An unlisted resource is not encrypted. */
+export interface Encryption {
+  writes: string[];
+  reads: string[];
+}
+
+export type ReadHostFile = (path: string) => Buffer | undefined;
+
+export interface FailedProbe {
+  contact: "refused" | "reset" | "hung" | "answered";
+  cause: { message: string };
+}
+
+/** One pod's program. A member that is left out does not apply to it. */
+export interface Component {
+  dataSettings: DataSettings;
+  encryption?(readHostFile?: ReadHostFile): Encryption | undefined;
+  storesData: boolean;
+  /** Where to look for writes, for a program whose log says nothing that we understand. */
+  dataFolders?: string[];
+  /** No config file, script or envFrom has a say in its settings. */
+  hasOnlyCommandLine: boolean;
+  whyNeverRestore?: string;
+  /** Why another revision would fail this probe too. */
+  whyNotAtFault?(probe: FailedProbe): string | undefined;
+  /** Why a changed file that the program has run with must not be put back. `names` has the flags that name it. */
+  whyKeepFile?(file: { path: string; names: string[] }): string | undefined;
+  /** How long it must pass its probes, if longer than most. */
+  minReadyMs?: number;
+  /** A fresh kubelet deletes no pod until this one answers. */
+  kubeletWaitsForIt?: true;
+}

@@ -1,0 +1,22 @@
+import type { Pod } from "../../manifest/pod.ts";
+import type { Component } from "../component.ts";
+import type { Program } from "../program.ts";
+import { etcdDataSettings, forcesNewCluster, hasOnlyCommandLine } from "./data.ts";
+import { lacksOnlyQuorum } from "./health.ts";
+
+export function etcd(pod: Pod, program: Program): Component {
+  return {
+    dataSettings: etcdDataSettings(pod, program),
+    storesData: true,
+    hasOnlyCommandLine: hasOnlyCommandLine(program),
+    whyNeverRestore: forcesNewCluster(program)
+      ? "it has --force-new-cluster, which would drop every other member: install a revision without that flag"
+      : undefined,
+    whyNotAtFault: (probe) =>
+      lacksOnlyQuorum(probe) ? "etcd runs and lacks a quorum: bring the other members back" : undefined,
+    whyKeepFile: ({ path, names }) =>
+      names.includes("--config-file")
+        ? `etcd has run with a changed ${path}, which may name another data directory or other members: fix that file`
+        : undefined,
+  };
+}
