@@ -27,11 +27,17 @@ const API_STARTS = /(\] |"msg":\s*")(Version: v\d|external host was not specifie
 const API_WAITS_FOR_ETCD = /createTransport failed to connect(?!.*canceled)|Using reconciler: /;
 const API_SERVES = /Serving securely on/;
 const API_GIVES_UP = /^Error: |^F\d{4} |"command failed"/;
+/** In the JSON format, only an error has no verbosity. */
+const INFO_OR_WARNING = /^[IW]\d{4} |^\{.*"v":\s*\d/;
+const ERROR = /^E\d{4} |^\{/;
+const SERVES_IN_OTHER_WORDS = /\b(serving|listening)\b/i;
+const REDIRECTED = /kube-apiserver\s[^\n;]*((?<!\|)\|(?!\|)|>(?!&))|\bexec\s+\d?>(?!&)/;
 
 export class StartUp {
   version: string | undefined;
   #stage: Stage = "unknown";
-  #isFirstLine = true;
+  /** What it logged before it announced itself. */
+  #preamble = { errors: false, lesserLevels: false, serving: false };
 
   constructor(private readonly program: Program) {}
 
@@ -41,12 +47,12 @@ export class StartUp {
     if (this.#stage === "starting" && PANIC.test(line)) this.#stage = "stuck";
     if (this.program.name === ETCD) this.#stage = this.#etcdStage(line);
     if (this.program.name === API_SERVER) this.#stage = this.#apiServerStage(line);
-    this.#isFirstLine &&= line.startsWith("Flag --");
   }
 
   /** Only a log that was read `whole` can prove that something did not happen. */
   reachedData({ whole, ended }: { whole: boolean; ended: boolean }): boolean | undefined {
     if (this.#stage === "reached") return true;
+    if (buffersInfo(this.program)) return undefined;
     return whole && (this.#stage === "stuck" || (this.#stage === "starting" && ended)) ? false : undefined;
   }
 
@@ -70,11 +76,35 @@ export class StartUp {
 
   #apiServerStage(line: string): Stage {
     if (API_SERVES.test(line)) return "reached";
-    if (this.#stage === "unknown" && !API_STARTS.test(line)) {
-      return this.#isFirstLine && API_GIVES_UP.test(line) ? "stuck" : "unknown";
-    }
+    if (this.#stage === "unknown" && !API_STARTS.test(line)) return this.#stageBeforeStart(line);
     if (API_GIVES_UP.test(line) || API_WAITS_FOR_ETCD.test(line)) return "stuck";
     // Any other line of its own shows that it has moved on. Usage text and stack traces are not such lines.
     return API_STARTS.test(line) || /^([IWE]\d{4} |\{)/.test(line) ? "starting" : this.#stage;
   }
+
+  /** It announces itself long before it serves, so to give up sooner is proof, if the announcement would have shown. */
+  #stageBeforeStart(line: string): Stage {
+    const seen = this.#preamble;
+    if (API_GIVES_UP.test(line) || PANIC.test(line)) {
+      const showsOnlyErrors = seen.errors && !seen.lesserLevels;
+      return showsOnlyErrors || seen.serving || mayHideInfo(this.program) ? "unknown" : "stuck";
+    }
+    if (INFO_OR_WARNING.test(line)) seen.lesserLevels = true;
+    else if (ERROR.test(line)) seen.errors = true;
+    else seen.serving ||= SERVES_IN_OTHER_WORDS.test(line);
+    return "unknown";
+  }
+}
+
+/** "Serving securely" is at the info level, which flags and scripts can send elsewhere. */
+function mayHideInfo({ settings, otherSources, container }: Program): boolean {
+  const logsToFiles = /^(false|f|0)$/i.test(settings.get("logtostderr") ?? "");
+  const words = [...(container.command ?? []), ...(container.args ?? [])];
+  const isRedirected = words.some((word) => REDIRECTED.test(String(word).replaceAll("\\\n", " ")));
+  return logsToFiles || Number(settings.get("v")) < 0 || isRedirected || otherSources.length > 0;
+}
+
+/** A crash loses what is in the buffer. */
+function buffersInfo({ settings }: Program): boolean {
+  return ["json", "text"].some((format) => (settings.get(`log-${format}-info-buffer-size`) ?? "0") !== "0");
 }

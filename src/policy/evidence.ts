@@ -30,6 +30,8 @@ export interface Exit {
   /** Such as `OOMKilled`, `StartError` or `Error`. */
   reason: string;
   message?: string;
+  /** The runtime could not start the program at all. */
+  neverRan?: true;
 }
 
 /** The line that names a run's error: a refused command line, trouble outside the pod that can pass, or any other. */

@@ -65,7 +65,7 @@ function isWaitingForApi({ component }: Plan, { probes }: Look): boolean {
 function exitOutcome(plan: Plan, { lastError }: NonNullable<Runs[string]>, exit?: Exit): Outcome {
   const { component, memory, addresses } = plan;
   const { name } = component;
-  const words = (exit?.reason === "StartError" ? exit.message : undefined) ?? lastError?.line ?? "";
+  const words = (exit?.neverRan ? exit.message : undefined) ?? lastError?.line ?? "";
   if (exit?.reason === "OOMKilled" || exit?.code === 137 || /OOM-killed/.test(words)) {
     return memory.own
       ? failed("OOMKilled", `${name} was killed for want of memory (OOMKilled), with its limit of ${memory.own}`)
@@ -80,7 +80,7 @@ function exitOutcome(plan: Plan, { lastError }: NonNullable<Runs[string]>, exit?
       return { kind: "notRehearsed", why: `${name} needs to write to the node, which a copy may not: ${words}` };
     }
   }
-  if (exit?.reason === "StartError") return failed("StartError", `${name} could not be started: ${words}`);
+  if (exit?.neverRan) return failed("StartError", `${name} could not be started: ${words}`);
   return failed("Exited", `${name} exited${exit ? ` with code ${exit.code}` : ""}${words && `: ${words}`}`);
 }
 

@@ -1,6 +1,6 @@
 import { namespaceOf, type Pod } from "../manifest/pod.ts";
 import { GRPC_STATUS, grpcStatusOf } from "../net/grpc-status.ts";
-import type { Run } from "../policy/evidence.ts";
+import type { Exit, Run } from "../policy/evidence.ts";
 import { redacted } from "../redact.ts";
 import type { Connection } from "./connection.ts";
 
@@ -9,6 +9,8 @@ const IMAGES = "runtime.v1.ImageService";
 /** How much longer than its own timeout the runtime gets to answer. */
 const MARGIN_MS = 2000;
 const MAX_TEXT_LENGTH = 1500;
+/** How containerd and cri-dockerd say that a program could not be started. CRI-O keeps no such container. */
+const NEVER_RAN = ["StartError", "ContainerCannotRun"];
 
 export interface Sandbox {
   id: string;
@@ -97,7 +99,8 @@ export class Runtime {
     const startedAt = found.status.startedAt > 0 ? milliseconds(found.status.startedAt) : undefined;
     if (state === "CONTAINER_RUNNING") return { startedAt, status: { kind: "running" } };
     if (state !== "CONTAINER_EXITED") return {};
-    return { startedAt, status: { kind: "exited", code: exitCode, reason, message: quotable(message) || undefined } };
+    const exit: Exit = { kind: "exited", code: exitCode, reason, message: quotable(message) || undefined };
+    return { startedAt, status: NEVER_RAN.includes(reason) ? { ...exit, neverRan: true } : exit };
   }
 
   /** Undefined for a command that did not end in time. */

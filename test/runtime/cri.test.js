@@ -31,6 +31,16 @@ test("lists one pod's sandboxes and containers, and reads an exit", async ({ box
   expect([await runtime.hasImage("operand"), await runtime.hasImage("absent")]).toEqual([true, false]);
 });
 
+test.for([
+  ["StartError", true],
+  ["ContainerCannotRun", true],
+  ["Error", undefined],
+])("an exit for %s says whether the program never ran", async ([reason, neverRan], { box }) => {
+  const mock = await MockRuntime.start(box);
+  const { id } = mock.addContainer(mock.addSandbox({}), { exit: { exitCode: 128, reason } });
+  expect((await mock.client().status(id)).status.neverRan).toBe(neverRan);
+});
+
 test.concurrent("a runtime that hangs is asked once, then left alone, and asked again later", async ({ box }) => {
   const mock = await MockRuntime.start(box);
   const working = mock.handlers.ListPodSandbox;
