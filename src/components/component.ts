@@ -22,6 +22,20 @@ export type ReadHostFile = (path: string) => Buffer | undefined;
 export interface FailedProbe {
   contact: "refused" | "reset" | "hung" | "answered";
   cause: { message: string };
+  status?: number;
+}
+
+/** What a program can tell of itself, beyond what its probes ask. */
+export interface FollowUp {
+  /** To be asked in this order, of the server that was probed. */
+  paths: string[];
+  /** Takes their answers, by path. After probes that passed, any finding means that the program does not work. */
+  finding(pages: Map<string, Page>): string | undefined;
+}
+
+export interface Page {
+  status: number;
+  body: string;
 }
 
 /** One pod's program. A member that is left out does not apply to it. */
@@ -34,6 +48,8 @@ export interface Component {
   /** No config file, script or envFrom has a say in its settings. */
   hasOnlyCommandLine: boolean;
   whyNeverRestore?: string;
+  /** What else to ask it after its probes. Without `failed`, they have passed. */
+  followUp?(failed?: FailedProbe): FollowUp | undefined;
   /** Why another revision would fail this probe too. */
   whyNotAtFault?(probe: FailedProbe): string | undefined;
   /** Why a changed file that the program has run with must not be put back. `names` has the flags that name it. */

@@ -9,6 +9,7 @@ import type { RuntimePods } from "../runtime/runtime-pods.ts";
 import { messageOf } from "../text.ts";
 import { checkApiServer, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
 import { ExecProbes } from "./exec-probes.ts";
+import { withFollowUp } from "./follow-up.ts";
 import { type ProbeSettings, probedUrls, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
 import { nodeAddress, probeAddresses } from "./node-address.ts";
 import { servedVersion } from "./served-version.ts";
@@ -51,6 +52,9 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
     exec: execProbes && ((check, limitMs) => execProbes.run(check, question.uid, limitMs)),
   });
 
+  const urlsOf = async (pod: Pod, question: Question): Promise<URL[]> =>
+    url ? [url] : probedUrls(pod, settingsFor(pod, question));
+
   async function ask(pod: Pod, question: Question): Promise<Answer> {
     const settings = settingsFor(pod, question);
     // A check that stands in for the pod's probes is as patient as they are.
@@ -68,14 +72,14 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
     const settings = settingsFor(pod, question);
     const usable = url ? undefined : usableCredentials();
     if (usable) return servedVersion(await onThisNode(usable, pod, settings));
-    const urls = url ? [url] : await probedUrls(pod, settings);
+    const urls = await urlsOf(pod, question);
     return servedVersion(urls.map((server) => ({ server, tls: UNVERIFIED })));
   }
 
   // Each question costs a TLS handshake, and a pod that goes on giving the same answer has the same version.
   let asked: { of: string; at: number; version?: string } | undefined;
   return async (pod, question) => {
-    const answer = await ask(pod, question);
+    const answer = await withFollowUp(await ask(pod, question), pod, question, () => urlsOf(pod, question));
     const program = programOf(pod);
     const serves = answer.kind === "healthy" || (answer.kind === "unhealthy" && answer.contact === "answered");
     if (!question.wantsVersion || !serves || program?.name !== API_SERVER || program.taggedVersion) {

@@ -2,7 +2,7 @@ import type { Pod } from "../../manifest/pod.ts";
 import type { Component } from "../component.ts";
 import type { Program } from "../program.ts";
 import { etcdDataSettings, forcesNewCluster, hasOnlyCommandLine } from "./data.ts";
-import { lacksOnlyQuorum } from "./health.ts";
+import { etcdFollowUp, lacksOnlyQuorum } from "./health.ts";
 
 export function etcd(pod: Pod, program: Program): Component {
   return {
@@ -12,6 +12,7 @@ export function etcd(pod: Pod, program: Program): Component {
     whyNeverRestore: forcesNewCluster(program)
       ? "it has --force-new-cluster, which would drop every other member: install a revision without that flag"
       : undefined,
+    followUp: (failed) => etcdFollowUp(program, failed),
     whyNotAtFault: (probe) =>
       lacksOnlyQuorum(probe) ? "etcd runs and lacks a quorum: bring the other members back" : undefined,
     whyKeepFile: ({ path, names }) =>
