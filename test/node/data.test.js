@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { afterAll, beforeAll, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { IMAGE } from "./support/images.js";
-import { initWithKubeadm } from "./support/kubeadm.js";
+import { addSecondEtcd, initWithKubeadm } from "./support/kubeadm.js";
 import { MANIFESTS, NODE, PKI, RealNode } from "./support/real-node.js";
 
 const fileOf = (name) => `${MANIFESTS}/${name}.yaml`;
@@ -17,19 +17,13 @@ function edit(name, change) {
   return text;
 }
 
-/** An etcd that the API does not need, so that both cases can run at once. */
-function addSecondEtcd() {
-  const moved = node.read(fileOf("etcd")).replace(/\b23(79|80|81)\b/g, "24$1");
-  const pod = parse(moved.replaceAll("/var/lib/etcd", "/var/lib/events"));
-  node.write(fileOf("events"), stringify({ ...pod, metadata: { ...pod.metadata, name: "events" } }));
-}
-
 let node;
 beforeAll(async () => {
   node = await RealNode.start();
   await initWithKubeadm(node);
   for (const name of ["kube-scheduler", "kube-controller-manager"]) rmSync(node.path(fileOf(name)));
-  addSecondEtcd();
+  // The API does not need it, so both cases can run at once.
+  addSecondEtcd(node);
   const flags = [`--image=${IMAGE}`, "--min-ready-duration=3s"];
   node.write(fileOf("startup-monitor-guard"), (await node.command("guard", "--print-manifest", ...flags)).stdout);
   for (const name of ["events", "kube-apiserver"]) {

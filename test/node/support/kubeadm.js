@@ -36,6 +36,13 @@ export async function initWithKubeadm(node, adjust = (_pod) => {}) {
   await node.restartKubelet();
 }
 
+/** An etcd of one member, named `events`, with its clients on port 2479. */
+export function addSecondEtcd(node) {
+  const moved = node.read(`${MANIFESTS}/etcd.yaml`).replace(/\b23(79|80|81)\b/g, "24$1");
+  const pod = parse(moved.replaceAll("/var/lib/etcd", "/var/lib/events"));
+  node.write(`${MANIFESTS}/events.yaml`, stringify({ ...pod, metadata: { ...pod.metadata, name: "events" } }));
+}
+
 /** That is 3.4, which has neither these flags nor /readyz. */
 function suitDebiansEtcd(container) {
   container.command = container.command.filter((flag) => !/^--(feature-gates|watch-progress)/.test(flag));
