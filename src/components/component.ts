@@ -1,4 +1,9 @@
 /** What the rest of the code may ask about the program that a pod runs. Each program answers in its own place. */
+import type { Pod } from "../manifest/pod.ts";
+import type { CopyRules } from "./copy-rules.ts";
+import type { Listener } from "./listeners.ts";
+import type { Program } from "./program.ts";
+import type { StartUp } from "./start-up.ts";
 
 /** The settings that decide whether one revision can read another's data. They are stored, as plain JSON. */
 export interface DataSettings {
@@ -58,4 +63,58 @@ export interface Component {
   minReadyMs?: number;
   /** A fresh kubelet deletes no pod until this one answers. */
   kubeletWaitsForIt?: true;
+}
+
+/** A control-plane component. */
+export interface KnownComponent extends Component, Program {
+  pod: Pod;
+  listeners: Listener[];
+  /** Those at which kube-apiserver may reach it, for etcd. */
+  clientListeners?: Listener[];
+  copy: CopyRules;
+  /** Whether it cannot be healthy while `other`, on the same node, is down. */
+  dependsOn?(other: KnownComponent): boolean;
+  /** Makes a reader for the log of one start. */
+  startUp?(): StartUp;
+  /** It gives its version at `/version`. */
+  servesVersion?: true;
+  /** For a server that lingers once it has closed its port, where its manifest tells for how long it must. */
+  drain?: Drain;
+  etcdClient?: EtcdClient;
+  apiClient?: ApiClient;
+}
+
+/** Where a server listens, and how long its flags ask it to drain. */
+export interface Drain {
+  bindAddress: string;
+  port: number;
+  /** Runs from SIGTERM, with the port open. */
+  delayMs: number;
+  /** Runs from when it stops accepting requests. */
+  watchDrainMs: number;
+}
+
+/** How a program reaches etcd. */
+export interface EtcdClient {
+  /** As it is written, with commas. May be unresolved. */
+  servers?: string;
+  /** Why it would refuse that list. */
+  problem?: string;
+  hasOverrides: boolean;
+  /** It dials them straight from the node's network. */
+  isDirect: boolean;
+  /** The paths of its CA, certificate and key, in the container. */
+  tlsFiles: (string | undefined)[];
+}
+
+/** How a program reaches the API. */
+export interface ApiClient {
+  /** A server that outranks its kubeconfig's. */
+  master?: string;
+  /** Its path in the container. Empty where it has none, and undefined where that cannot be told. */
+  kubeconfig(readHostFile: ReadHostFile): string | undefined;
+  /** Where that path is set, in words for a person. */
+  kubeconfigSetting: string;
+  /** The kubeconfigs with which it checks its own clients. */
+  delegated: (string | undefined)[];
 }

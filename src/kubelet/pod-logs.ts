@@ -1,6 +1,7 @@
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { type Program, programOf } from "../components/program.ts";
+import type { KnownComponent } from "../components/component.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import { cachedByStamp, namesIn, ownStats, unlessAbsent } from "../fs/files.ts";
 import { namespaceOf, type Pod } from "../manifest/pod.ts";
 import type { PodInstance, Run } from "../policy/evidence.ts";
@@ -91,10 +92,10 @@ export class PodLogs {
     const stats = statSync(folder, { throwIfNoEntry: false });
     if (!stats) return [];
     const createdAt = bornAt(stats);
-    const program = programOf(pod);
+    const component = knownComponentOf(pod);
     const containers = namesIn(folder).map((container) => {
       const path = join(folder, container);
-      const facts = { createdAt, program: program?.container.name === container ? program : undefined };
+      const facts = { createdAt, component: component?.container.name === container ? component : undefined };
       const runs = readRuns(path, this.#known.get(path) ?? [], facts);
       known.set(path, runs);
       return [container, runs.map(({ run }) => run)] as const;
@@ -116,7 +117,7 @@ interface LogFile {
 
 interface ContainerFacts {
   createdAt: number;
-  program: Program | undefined;
+  component: KnownComponent | undefined;
 }
 
 function logFiles(folder: string): LogFile[] {
@@ -146,12 +147,12 @@ function readRuns(folder: string, known: KnownRun[], facts: ContainerFacts): Kno
   return [...deleted, ...present].slice(-RUNS_REMEMBERED);
 }
 
-function readRun(file: LogFile, known: KnownRun[], ended: boolean, { createdAt, program }: ContainerFacts): KnownRun {
+function readRun(file: LogFile, known: KnownRun[], ended: boolean, { createdAt, component }: ContainerFacts): KnownRun {
   const { restart, path, own, stats, rotated } = file;
   // A pod that comes back counts from zero again, and its new log may well get the inode of its old one.
   const identity = `${restart} ${own.ino} ${own.birthtimeMs}`;
   const earlier = known.find((each) => each.identity === identity || (rotated && each.run.restart === restart));
-  const log = earlier?.log ?? new RunLog(restart, rotated ? createdAt : startOf(file), program);
+  const log = earlier?.log ?? new RunLog(restart, rotated ? createdAt : startOf(file), component?.startUp?.());
   if (rotated) log.noteGap();
   if (stats) log.catchUp(path, stats);
   return { identity, log, run: stats || !earlier ? log.toRun(ended) : earlier.run };

@@ -1,6 +1,5 @@
 import type { Stats } from "node:fs";
-import type { Program } from "../components/program.ts";
-import { StartUp } from "../components/start-up.ts";
+import type { StartUp } from "../components/start-up.ts";
 import type { LastError, Run } from "../policy/evidence.ts";
 import { isStatement, lastErrorOf, STATEMENTS_KEPT } from "./last-error.ts";
 import { ProgramLines, readEnds } from "./log-lines.ts";
@@ -8,20 +7,17 @@ import { ProgramLines, readEnds } from "./log-lines.ts";
 /** What one run of a container has logged. Each byte is read once at most. */
 export class RunLog {
   readonly #lines = new ProgramLines();
-  readonly #startUp: StartUp | undefined;
   #statements: string[] = [];
   #lastError: LastError | undefined;
   #file: { ino: number; size: number; readTo: number } | undefined;
   #hasGaps = false;
 
-  /** `program` is for the container that runs a control-plane component. */
+  /** `startUp` is for a container whose log shows how far it got. */
   constructor(
     private readonly restart: number,
     private readonly startedAt: number,
-    program: Program | undefined,
-  ) {
-    this.#startUp = program && new StartUp(program);
-  }
+    private readonly startUp: StartUp | undefined,
+  ) {}
 
   get wasRead(): boolean {
     return this.#file !== undefined;
@@ -40,7 +36,7 @@ export class RunLog {
     this.#file = { ino, size, readTo: end };
     if (skipped || (before && !continues)) this.noteGap();
     const added = this.#lines.add(text).filter(isStatement);
-    for (const line of added) this.#startUp?.add(line);
+    for (const line of added) this.startUp?.add(line);
     this.#statements = [...this.#statements, ...added].slice(-STATEMENTS_KEPT);
     this.#lastError = lastErrorOf([...this.#statements, ...this.#lines.unfinished.filter(isStatement)]);
   }
@@ -52,8 +48,8 @@ export class RunLog {
       restart: this.restart,
       startedAt: this.startedAt,
       lastError: this.#lastError,
-      version: this.#startUp?.version,
-      reachedData: this.#startUp?.reachedData({ whole, ended }),
+      version: this.startUp?.version,
+      reachedData: this.startUp?.reachedData({ whole, ended }),
     };
   }
 }

@@ -1,15 +1,15 @@
 import { connect, isIP } from "node:net";
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
-import { type Program, programOf } from "../components/program.ts";
+import type { EtcdClient } from "../components/component.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
-import type { Pod } from "../manifest/pod.ts";
+import type { Container, Pod } from "../manifest/pod.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import { checkTcp } from "../net/checks.ts";
 import { messageOf, plainText } from "../text.ts";
 
 const TIMEOUT_MS = 3000;
-const TLS_FLAGS = ["etcd-cafile", "etcd-certfile", "etcd-keyfile"];
 const SETTINGS_FRAME = 4;
 /** How an HTTP/2 client begins: the preface, and a settings frame with nothing in it. */
 const GREETING = Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", "latin1");
@@ -20,13 +20,11 @@ export type EtcdAnswer =
 
 /** Whether any of a kube-apiserver's `--etcd-servers` lets it in, with its own CA and client certificate. */
 export async function checkEtcdServers(pod: Pod, host: HostFiles): Promise<EtcdAnswer> {
-  const program = programOf(pod);
-  const servers = program?.name === "kube-apiserver" ? program.settings.get("etcd-servers") : undefined;
-  if (!program || !servers || !isResolved(servers)) return unknown("the pod's --etcd-servers are not known");
-  if (!pod.spec.hostNetwork || program.settings.has("egress-selector-config-file")) {
-    return unknown("the pod does not reach etcd straight from the node's network");
-  }
-  const tls = tlsOptionsOf(pod, program, host);
+  const { etcdClient, container } = knownComponentOf(pod) ?? {};
+  const servers = etcdClient?.servers;
+  if (!container || !servers || !isResolved(servers)) return unknown("the pod's --etcd-servers are not known");
+  if (!etcdClient.isDirect) return unknown("the pod does not reach etcd straight from the node's network");
+  const tls = tlsOptionsOf(pod, container, etcdClient, host);
   const answers = await Promise.all(servers.split(",").map((server) => checkServer(server.trim(), pod, tls)));
   const refusals = answers.flatMap((answer) => (answer.kind === "refuses" ? answer.message : []));
   return (
@@ -76,9 +74,13 @@ function greet(host: string, port: number, tls: ConnectionOptions | undefined): 
 }
 
 /** Undefined where a file cannot be read or used from here. kube-apiserver itself exits on one that is broken. */
-function tlsOptionsOf(pod: Pod, { container, settings }: Program, host: HostFiles): ConnectionOptions | undefined {
-  const files = TLS_FLAGS.map((flag) => {
-    const path = settings.get(flag);
+function tlsOptionsOf(
+  pod: Pod,
+  container: Container,
+  { tlsFiles }: EtcdClient,
+  host: HostFiles,
+): ConnectionOptions | undefined {
+  const files = tlsFiles.map((path) => {
     const onHost = path && hostPathOf(pod, container, path);
     return { path, bytes: onHost ? host.read(onHost) : undefined };
   });

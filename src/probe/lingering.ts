@@ -1,7 +1,6 @@
-import { programOf } from "../components/program.ts";
-import { parseDuration } from "../duration.ts";
+import type { Drain } from "../components/component.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { isResolved } from "../manifest/unresolved.ts";
 import { localAddressOf } from "../net/bind-address.ts";
 import { checkTcp } from "../net/checks.ts";
 import type { Runtime } from "../runtime/cri.ts";
@@ -16,15 +15,9 @@ export interface Previous {
   uid: string;
 }
 
-/** How a kube-apiserver listens, and how long its flags ask it to drain. */
-interface Server {
+interface Server extends Drain {
+  name: string;
   container: string;
-  host: string;
-  port: number;
-  /** Runs from SIGTERM, with the port open. */
-  delayMs: number;
-  /** Runs from when it stops accepting requests. */
-  watchDrainMs: number;
 }
 
 interface Replacement extends Previous {
@@ -34,10 +27,7 @@ interface Replacement extends Previous {
   done?: boolean;
 }
 
-/**
- * A kube-apiserver that is told to stop closes its port at once, and then waits out its whole grace period for watches
- * that never end. The kubelet starts its successor only after that, so this ends the wait.
- */
+/** Stops a server that has drained and still runs, since the kubelet starts its successor only once it has gone. */
 export class LingeringServer {
   #replacement?: Replacement;
   #checking = false;
@@ -82,14 +72,14 @@ export class LingeringServer {
     );
     if (lingering && replacement === this.#replacement) {
       await this.runtime.stop(lingering.id);
-      this.report(`stopped the previous kube-apiserver, which had closed port ${server.port} and was still running`);
+      this.report(`stopped the previous ${server.name}, which had closed port ${server.port} and was still running`);
     }
     replacement.done = true;
   }
 }
 
 async function hasDrained(server: Server, replacement: Replacement): Promise<boolean> {
-  const failure = await checkTcp(server.host, server.port, CONNECT_TIMEOUT_MS);
+  const failure = await checkTcp(localAddressOf(server.bindAddress), server.port, CONNECT_TIMEOUT_MS);
   const now = performance.now();
   const earlier = replacement.closed;
   const since = earlier && now - earlier.latest < MAX_GAP_MS ? earlier.since : now;
@@ -98,15 +88,7 @@ async function hasDrained(server: Server, replacement: Replacement): Promise<boo
   return closedLongEnough && replacement.closed !== undefined && now - replacement.since >= server.delayMs;
 }
 
-/** Undefined for any other program, and for a kube-apiserver whose port or drain cannot be told from its manifest. */
 function serverOf(pod: Pod): Server | undefined {
-  const program = programOf(pod);
-  if (program?.name !== "kube-apiserver" || !pod.spec.hostNetwork || program.otherSources.length > 0) return undefined;
-  const { settings, container } = program;
-  const host = localAddressOf(settings.get("bind-address"));
-  const port = Number(settings.get("secure-port") ?? 6443);
-  const delayMs = parseDuration(settings.get("shutdown-delay-duration") ?? "0");
-  const watchDrainMs = parseDuration(settings.get("shutdown-watch-termination-grace-period") ?? "0");
-  if (!isResolved(host) || !(port > 0) || delayMs === undefined || watchDrainMs === undefined) return undefined;
-  return { container: container.name, host, port, delayMs, watchDrainMs };
+  const component = knownComponentOf(pod);
+  return component?.drain && { ...component.drain, name: component.name, container: component.container.name };
 }

@@ -1,4 +1,4 @@
-import { programOf } from "../components/program.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import type { CredentialSource, Credentials } from "../kube/credentials.ts";
 import { API_SERVER, lastingContainers, type Pod, probesOf } from "../manifest/pod.ts";
 import type { Observer, Question } from "../monitor/interfaces.ts";
@@ -80,13 +80,13 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
   let asked: { of: string; at: number; version?: string } | undefined;
   return async (pod, question) => {
     const answer = await withFollowUp(await ask(pod, question), pod, question, () => urlsOf(pod, question));
-    const program = programOf(pod);
+    const component = knownComponentOf(pod);
     const serves = answer.kind === "healthy" || (answer.kind === "unhealthy" && answer.contact === "answered");
-    if (!question.wantsVersion || !serves || program?.name !== API_SERVER || program.taggedVersion) {
+    if (!question.wantsVersion || !serves || !component?.servesVersion || component.taggedVersion) {
       asked = undefined;
       return answer;
     }
-    const of = `${question.uid} ${program.container.image} ${answer.kind === "unhealthy" ? answer.status : 200}`;
+    const of = `${question.uid} ${component.container.image} ${answer.kind === "unhealthy" ? answer.status : 200}`;
     if (asked?.of !== of || performance.now() - asked.at > VERSION_FRESH_MS) {
       asked = { of, at: performance.now(), version: await askVersion(pod, question) };
     }

@@ -1,21 +1,22 @@
 /** A copy listens on other addresses than its manifest says, so those are checked apart. */
 import { isIP } from "node:net";
+import type { KnownComponent } from "../components/component.ts";
+import { accepts, type Listener } from "../components/listeners.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
-import { ETCD, type Probe } from "../manifest/pod.ts";
-import { type Component, otherContainers } from "./isolation.ts";
-import { accepts, addressOf, type Listener, listenersOf, listOf } from "./listeners.ts";
+import type { Probe } from "../manifest/pod.ts";
+import { otherContainers } from "./isolation.ts";
 import { probePort } from "./plan.ts";
 import { bindError } from "./ports.ts";
 
 /** `replaced` are the listeners that the live pod will give up, where they are known. */
 export async function addressProblem(
-  component: Component,
+  component: KnownComponent,
   replaced: Listener[] | undefined,
 ): Promise<Cause | undefined> {
-  const listeners = listenersOf(component);
+  const { listeners } = component;
   const { startupProbe, livenessProbe, readinessProbe } = component.container;
   const problems = await Promise.all([
-    ...advertisingProblems(component),
+    ...(component.copy.advertisingProblems ?? []),
     ...listeners.map((listener) => listenerProblem(listener, replaced)),
     ...Object.entries({ startupProbe, livenessProbe, readinessProbe }).map(async ([name, probe]) => {
       const problem = probe && (await probeProblem(probe, component, listeners));
@@ -26,36 +27,27 @@ export async function addressProblem(
   return problem ? cause("WrongAddress", problem) : undefined;
 }
 
-function advertisingProblems({ name, settings }: Component): string[] {
-  if (name !== ETCD) return [];
-  const malformed = ["advertise-client-urls", "initial-advertise-peer-urls"].filter((flag) =>
-    listOf(settings.get(flag)).some((url) => Number.isNaN(addressOf(url).port)),
-  );
-  const unadvertised = settings.has("listen-client-urls") && !settings.get("advertise-client-urls");
-  return [
-    ...malformed.map((flag) => `--${flag} must list URLs with a scheme, a host and a port`),
-    ...(unadvertised ? ["--advertise-client-urls is required when --listen-client-urls is set"] : []),
-  ];
-}
-
 async function listenerProblem(
-  { flag, host, port }: Listener,
+  { flag, hostFlag, host, port }: Listener,
   replaced: Listener[] | undefined,
 ): Promise<string | undefined> {
-  const isSecurePort = flag === "secure-port";
   if (Number.isNaN(port)) {
-    return `--${flag} must ${isSecurePort ? "be a port from 1 to 65535" : "list URLs with a scheme, an IP address and a port"}`;
+    return `--${flag} must ${hostFlag ? "be a port from 1 to 65535" : "list URLs with a scheme, an IP address and a port"}`;
   }
   if (!host) return undefined;
-  const hostFlag = isSecurePort ? "bind-address" : flag;
-  if (!isIP(host) && (isSecurePort || host !== "localhost")) return `--${hostFlag}: ${host} is not an IP address`;
-  if (!(await isOnNode(host))) return `--${hostFlag}: ${host} is not an address of this node`;
+  const named = `--${hostFlag ?? flag}: ${host}`;
+  if (!isIP(host) && (hostFlag || host !== "localhost")) return `${named} is not an IP address`;
+  if (!(await isOnNode(host))) return `${named} is not an address of this node`;
   const mustBeFree = replaced?.every((listener) => listener.port !== port);
   const isTaken = mustBeFree && (await bindError(host, port)) === "EADDRINUSE";
   return isTaken ? `--${flag}: another program listens on port ${port}` : undefined;
 }
 
-async function probeProblem(probe: Probe, component: Component, listeners: Listener[]): Promise<string | undefined> {
+async function probeProblem(
+  probe: Probe,
+  component: KnownComponent,
+  listeners: Listener[],
+): Promise<string | undefined> {
   const target = probe.httpGet ?? probe.tcpSocket;
   if (!target) return undefined;
   const port = probePort(component.container, target.port);

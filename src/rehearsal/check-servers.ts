@@ -1,34 +1,33 @@
 /** A copy is kept from etcd and the API, so the way to them is tried from here, with no request that they would log. */
+
+import type { EtcdClient, KnownComponent } from "../components/component.ts";
+import { addressOf, LOOPBACK, listOf } from "../components/listeners.ts";
 import { readKubeconfig } from "../kube/kubeconfig.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
-import { API_SERVER, ETCD } from "../manifest/pod.ts";
-import { readYaml } from "../manifest/yaml.ts";
+import { API_SERVER, type Pod } from "../manifest/pod.ts";
 import { checkTcp } from "../net/checks.ts";
 import { checkEtcdServers } from "../probe/etcd-servers.ts";
 import { messageOf } from "../text.ts";
-import type { Component } from "./isolation.ts";
-import { addressOf, LOOPBACK, listenersOf, listOf } from "./listeners.ts";
 import { liveComponent, type Node } from "./node.ts";
 import type { Coverage } from "./outcome.ts";
 
 const TIMEOUT_MS = 5000;
 
 export async function serverProblem(
-  component: Component,
-  live: Component | undefined,
+  component: KnownComponent,
+  live: KnownComponent | undefined,
   node: Node,
   coverage: Coverage,
 ): Promise<Cause | undefined> {
-  if (component.name === ETCD) return undefined;
-  if (component.name === API_SERVER) return etcdProblem(component, live, node, coverage);
-  const own = ownKubeconfig(component, node);
-  const master = component.settings.get("master");
+  const { etcdClient, apiClient } = component;
+  if (etcdClient) return etcdProblem(component.pod, etcdClient, live, node, coverage);
+  if (!apiClient) return undefined;
+  const { master, delegated, kubeconfigSetting } = apiClient;
+  const own = apiClient.kubeconfig((path) => node.host.read(path));
   if (own === "" && !master) {
-    const where = component.settings.has("config") ? "clientConnection.kubeconfig in --config" : "--kubeconfig";
-    return cause("ApiUnreachable", `${component.name} has no way to the API: set ${where}`);
+    return cause("ApiUnreachable", `${component.name} has no way to the API: set ${kubeconfigSetting}`);
   }
-  const delegated = ["authentication", "authorization"].map((kind) => component.settings.get(`${kind}-kubeconfig`));
   for (const path of new Set([master ? undefined : own, ...delegated])) {
     const problem = path && (await kubeconfigProblem(component, path, node, coverage));
     if (problem) return cause("ApiUnreachable", problem);
@@ -38,16 +37,14 @@ export async function serverProblem(
 }
 
 async function etcdProblem(
-  { pod, settings }: Component,
-  live: Component | undefined,
+  pod: Pod,
+  { servers, problem, hasOverrides }: EtcdClient,
+  live: KnownComponent | undefined,
   { host }: Node,
   { checked, unchecked }: Coverage,
 ): Promise<Cause | undefined> {
-  const servers = settings.get("etcd-servers");
-  if (!servers) return cause("EtcdUnreachable", "--etcd-servers must be specified");
-  if (/\s/.test(servers))
-    return cause("EtcdUnreachable", "--etcd-servers has a space in it: is a flag's dash missing?");
-  if (settings.has("etcd-servers-overrides")) unchecked.push("that --etcd-servers-overrides answer");
+  if (problem) return cause("EtcdUnreachable", problem);
+  if (hasOverrides) unchecked.push("that --etcd-servers-overrides answer");
   let answer = await checkEtcdServers(pod, host);
   // A busy etcd may miss one greeting.
   if (answer.kind === "refuses") answer = await checkEtcdServers(pod, host);
@@ -58,30 +55,15 @@ async function etcdProblem(
   }
   if (answer.kind !== "refuses") return undefined;
   const listening = await Promise.all(listOf(servers).map((url) => isListening(addressOf(url))));
-  if (live?.settings.get("etcd-servers") !== servers || listening.includes(true)) {
+  if (live?.etcdClient?.servers !== servers || listening.includes(true)) {
     return cause("EtcdUnreachable", answer.message);
   }
   unchecked.push("that --etcd-servers answer, since etcd is down for the live pod too");
   return undefined;
 }
 
-/** Empty where it has none. The scheduler ignores `--kubeconfig` once it has `--config`. */
-function ownKubeconfig({ pod, container, settings }: Component, { host }: Node): string | undefined {
-  const config = settings.get("config");
-  if (!config) return settings.get("kubeconfig") ?? "";
-  const onHost = hostPathOf(pod, container, config);
-  const bytes = onHost && host.read(onHost);
-  try {
-    const read = bytes ? (readYaml(bytes) as { clientConnection?: { kubeconfig?: unknown } }) : undefined;
-    return read && String(read.clientConnection?.kubeconfig ?? "");
-  } catch {
-    // The copy will say what is wrong with it.
-    return undefined;
-  }
-}
-
 async function kubeconfigProblem(
-  { pod, container }: Component,
+  { pod, container }: KnownComponent,
   path: string,
   node: Node,
   { checked, unchecked }: Coverage,
@@ -101,7 +83,7 @@ async function kubeconfigProblem(
   const failure = await checkTcp(server.hostname.replace(/^\[|\]$/g, ""), port, TIMEOUT_MS);
   if (!failure) return void checked.push(`the server in ${path} answers`);
   const apiServer = liveComponent(node.manifestsDir, API_SERVER);
-  const isApiUp = apiServer && (await Promise.all(listenersOf(apiServer).map(isListening))).includes(true);
+  const isApiUp = apiServer && (await Promise.all(apiServer.listeners.map(isListening))).includes(true);
   if (apiServer && !isApiUp) return skip("this node's API server is down");
   return `the server in ${path} does not answer: ${failure.cause.message}`;
 }

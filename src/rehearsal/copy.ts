@@ -1,7 +1,10 @@
 /** The manifest of a copy: the real image, flags and files, with no way to change the node or the cluster. */
-import { type Container, ETCD, type Pod, type Volume } from "../manifest/pod.ts";
-import { type Overrides, SCRATCH, withOverrides } from "./isolating-flags.ts";
-import { type Component, wordsOf } from "./isolation.ts";
+
+import type { KnownComponent } from "../components/component.ts";
+import { type Overrides, SCRATCH } from "../components/copy-rules.ts";
+import type { Container, Pod, Volume } from "../manifest/pod.ts";
+import { withOverrides } from "./isolating-flags.ts";
+import { wordsOf } from "./isolation.ts";
 import { MIB } from "./memory.ts";
 
 /** A container of a copy, with the volumes that it mounts. */
@@ -15,12 +18,16 @@ export type HostPathExists = (path: string) => boolean | undefined;
 
 const SCRATCH_VOLUME = { emptyDir: { medium: "Memory" } };
 
-export function isolated(component: Component, overrides: Overrides, memory: number, exists: HostPathExists): Member {
+export function isolated(
+  component: KnownComponent,
+  overrides: Overrides,
+  memory: number,
+  exists: HostPathExists,
+): Member {
   const { name, pod, container } = component;
   const command = withOverrides(wordsOf(container), overrides);
-  // etcd refuses a variable for a setting that it has as a flag.
-  const variables = Object.keys(overrides).map((flag) => `ETCD_${flag.toUpperCase().replaceAll("-", "_")}`);
-  const env = container.env?.filter((variable) => name !== ETCD || !variables.includes(variable.name ?? ""));
+  const refused = Object.keys(overrides).flatMap((flag) => component.copy.variableOf?.(flag) ?? []);
+  const env = container.env?.filter((variable) => !refused.includes(variable.name ?? ""));
   const { volumeMounts, volumes } = readOnlyMounts(component, command, exists);
   const scratch = `${name}-scratch`;
   const { runAsUser, runAsGroup } = pod.spec.securityContext ?? {};

@@ -1,13 +1,12 @@
 /** A copy has a memory limit, and starts only if the node can spare all of it. */
-import { type Container, ETCD, type Pod } from "../manifest/pod.ts";
-import type { Component } from "./isolation.ts";
+
+import type { KnownComponent } from "../components/component.ts";
+import type { Container, Pod } from "../manifest/pod.ts";
 
 export const MIB = 1024 * 1024;
 
 /** Stays free besides. The kubelet starts to evict at 100 MiB. */
 const RESERVE = 256 * MIB;
-/** etcd sets aside two log files, which are in memory only in the copy. */
-const ETCD_WAL = 128 * MIB;
 
 /** About twice what each was seen to use. */
 export const CEILING = { serving: 640 * MIB, idle: 192 * MIB };
@@ -20,9 +19,9 @@ export interface MemoryLimit {
   own?: string;
 }
 
-export function memoryLimit({ name, container }: Component, ceiling: number): MemoryLimit {
+export function memoryLimit({ copy, container }: KnownComponent, ceiling: number): MemoryLimit {
   const own = limitOf(container);
-  const bytes = Math.min(own || ceiling, ceiling) + (name === ETCD ? ETCD_WAL : 0);
+  const bytes = Math.min(own || ceiling, ceiling) + (copy.scratchBytes ?? 0);
   return own && own <= ceiling ? { bytes, own: String(container.resources?.limits?.memory) } : { bytes };
 }
 

@@ -1,10 +1,11 @@
 import { join } from "node:path";
+import type { KnownComponent } from "../components/component.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
 import type { KubeletHealth } from "../kubelet/health.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { isCopyFile } from "./copy-files.ts";
-import { type Component, componentOf } from "./isolation.ts";
 
 /** The node on which a manifest is rehearsed. */
 export interface Node {
@@ -31,8 +32,8 @@ export function liveManifests(manifestsDir: string): ValidFile[] {
 }
 
 /** Of two, such as an etcd for events beside the main one, the pod that bears the component's name. */
-export function liveComponent(manifestsDir: string, name: Component["name"]): Component | undefined {
-  const all = liveManifests(manifestsDir).flatMap(({ pod }) => componentOf(pod) ?? []);
+export function liveComponent(manifestsDir: string, name: KnownComponent["name"]): KnownComponent | undefined {
+  const all = liveManifests(manifestsDir).flatMap(({ pod }) => knownComponentOf(pod) ?? []);
   const running = all.filter((component) => component.name === name);
   return running.findLast(({ pod }) => pod.metadata.name === name) ?? running.at(-1);
 }

@@ -1,16 +1,18 @@
 /** Chooses a copy's form, and puts its pod together. */
 import { isIP } from "node:net";
-import { API_SERVER, type Container, type Pod, type Probe } from "../manifest/pod.ts";
+import type { KnownComponent } from "../components/component.ts";
+import { NO_API_SERVER, type Wiring } from "../components/copy-rules.ts";
+import { accepts, addressOf, LOOPBACK, listOf, urlOf } from "../components/listeners.ts";
+import type { Container, Pod, Probe } from "../manifest/pod.ts";
 import { copyPod, type HostPathExists, isolated, type Member } from "./copy.ts";
-import { healthUrl, isolatingFlags, NO_API_SERVER, type Wiring } from "./isolating-flags.ts";
-import { type Component, isolationDoubt } from "./isolation.ts";
-import { accepts, addressOf, LOOPBACK, listenersOf, listOf, urlOf } from "./listeners.ts";
+import { isolatingFlags } from "./isolating-flags.ts";
+import { isolationDoubt } from "./isolation.ts";
 import { CEILING, type MemoryLimit, MIB, memoryLimit } from "./memory.ts";
 import { Stop } from "./outcome.ts";
 
 export interface Plan {
   pod: Pod;
-  component: Component;
+  component: KnownComponent;
   memory: MemoryLimit;
   /** The addresses that only the copy has. An error that names one is not the manifest's. */
   addresses: string[];
@@ -28,10 +30,10 @@ export interface Circumstances {
   spareMemory: number;
   exists: HostPathExists;
   /** The node's own etcd, or why kube-apiserver's copy has to do without. */
-  etcd: Component | string;
+  etcd: KnownComponent | string;
 }
 
-export function planCopy(component: Component, circumstances: Circumstances): Plan {
+export function planCopy(component: KnownComponent, circumstances: Circumstances): Plan {
   const { name, lifetimeMs, spareMemory, exists } = circumstances;
   const ports = [...circumstances.freePorts];
   const addresses = [`${NO_API_SERVER}/`, `${NO_API_SERVER}:`];
@@ -41,11 +43,11 @@ export function planCopy(component: Component, circumstances: Circumstances): Pl
     addresses.push(`:${port}`);
     return port;
   };
-  const member = (of: Component, wiring: Wiring, { bytes }: MemoryLimit): Member =>
+  const member = (of: KnownComponent, wiring: Wiring, { bytes }: MemoryLimit): Member =>
     isolated(of, isolatingFlags(of, wiring), bytes, exists);
 
   const wiring: Wiring = { sparePort: memoized(nextPort) };
-  const scratch = component.name === API_SERVER ? scratchEtcd(component, circumstances) : undefined;
+  const scratch = component.etcdClient ? scratchEtcd(component, circumstances) : undefined;
   const memory = memoryLimit(component, typeof scratch === "object" ? CEILING.serving : CEILING.idle);
   if (memory.bytes > spareMemory) throw new Stop({ kind: "notRehearsed", why: lacksMemory(memory.bytes, "a copy") });
 
@@ -68,7 +70,7 @@ export function planCopy(component: Component, circumstances: Circumstances): Pl
     hasScratchEtcd: scratch !== undefined,
   };
   const pod = copyPod(name, component.pod, members, lifetimeMs);
-  return { pod, component, memory, addresses, health: healthUrl(component, wiring), form };
+  return { pod, component, memory, addresses, health: component.copy.healthUrl(wiring), form };
 }
 
 /**
@@ -76,14 +78,14 @@ export function planCopy(component: Component, circumstances: Circumstances): Pl
  * the node as the real one, which matters: the copy that trusts it holds the cluster's keys.
  */
 function scratchEtcd(
-  apiServer: Component,
+  apiServer: KnownComponent,
   { etcd, spareMemory }: Circumstances,
-): { etcd: Component; scheme: string; host: string; port: number } | string {
+): { etcd: KnownComponent; scheme: string; host: string; port: number } | string {
   if (typeof etcd === "string") return etcd;
   const doubt = isolationDoubt(etcd);
   if (doubt) return `the node's etcd cannot be copied: ${doubt}`;
-  const listeners = listenersOf(etcd).filter(({ flag }) => flag === "listen-client-urls");
-  const [server] = listOf(apiServer.settings.get("etcd-servers"))
+  const listeners = etcd.clientListeners ?? [];
+  const [server] = listOf(apiServer.etcdClient?.servers)
     .map(addressOf)
     .flatMap(({ scheme, host, port }) => (host && (isIP(host) || host === "localhost") ? { scheme, host, port } : []))
     .filter(({ host, port }) => listeners.some((each) => each.port === port && isListedOrLoopback(each, host)));
@@ -106,9 +108,9 @@ export function probePort({ ports }: Container, port: number | string): number {
 }
 
 /** An exec probe is left out, since it would ask the live server. So is one that another container answers. */
-function probedPod(component: Component, { sparePort }: Wiring): Pod {
+function probedPod(component: KnownComponent, { sparePort }: Wiring): Pod {
   const { pod, container } = component;
-  const ownPorts = listenersOf(component).map(({ port }) => port);
+  const ownPorts = component.listeners.map(({ port }) => port);
   const aimed = (probe: Probe | undefined): Probe | undefined => {
     const port = probePort(container, (probe?.httpGet ?? probe?.tcpSocket)?.port ?? "");
     if (!probe || !ownPorts.includes(port)) return undefined;

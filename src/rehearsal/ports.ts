@@ -1,9 +1,9 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
+import { LOOPBACK } from "../components/listeners.ts";
 import { errorCode } from "../fs/files.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { LOOPBACK } from "./listeners.ts";
 
 /** Below the ports of NodePort Services, and those that the kernel hands to outgoing connections. */
 const SPARE_PORTS = [20_000, 30_000] as const;

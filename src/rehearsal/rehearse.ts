@@ -7,10 +7,12 @@
  * 4. Have the kubelet run an isolated copy beside the live pod, until it exits or passes its probes.
  */
 import { posix } from "node:path";
+import type { KnownComponent } from "../components/component.ts";
+import { knownComponentOf } from "../components/component-of.ts";
 import { kubeletVersion } from "../kubelet/version.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import { parseManifest } from "../manifest/parse.ts";
-import { API_SERVER, allContainers, ETCD, fullName, type Pod } from "../manifest/pod.ts";
+import { allContainers, fullName, type Pod } from "../manifest/pod.ts";
 import { validate } from "../manifest/validate.ts";
 import { hostPathProblems } from "../probe/host-paths.ts";
 import { messageOf, plainText } from "../text.ts";
@@ -20,9 +22,7 @@ import { serverProblem } from "./check-servers.ts";
 import { removeLeftoverCopies } from "./copy-files.ts";
 import { ensureImages } from "./images.ts";
 import { startInert } from "./inert-pod.ts";
-import { REPORTING_FLAGS } from "./isolating-flags.ts";
-import { type Component, componentOf, isolationDoubt, otherContainers, runsDirectly, wordsOf } from "./isolation.ts";
-import { listenersOf } from "./listeners.ts";
+import { isolationDoubt, otherContainers, runsDirectly, wordsOf } from "./isolation.ts";
 import { type Context, liveComponent, liveManifests, type Node } from "./node.ts";
 import { KUBELET_DOWN } from "./observe.ts";
 import { type Coverage, failed, type Outcome, type Rehearsal, Stop } from "./outcome.ts";
@@ -64,9 +64,9 @@ async function steps(manifest: Buffer | Pod, context: Context, coverage: Coverag
   if (hasImages) coverage.checked.push(IMAGES_PRESENT);
 
   const live = liveManifests(manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod))?.pod;
-  const component = componentOf(pod);
+  const component = knownComponentOf(pod);
   const doubt = component && (isolationDoubt(component) ?? mountedScript(component, context));
-  if (component && !doubt) return rehearseComponent(component, live && componentOf(live), context, coverage);
+  if (component && !doubt) return rehearseComponent(component, live && knownComponentOf(live), context, coverage);
 
   if (component && hasImages && mayBeMisspelt(component, live)) await findProgram(component, context);
   else if (!hasImages || (await context.kubelet.state()) !== "up") await proveImages(pod, context);
@@ -92,13 +92,13 @@ function validPod(manifest: Buffer | Pod): Pod {
 }
 
 async function rehearseComponent(
-  component: Component,
-  live: Component | undefined,
+  component: KnownComponent,
+  live: KnownComponent | undefined,
   context: Context,
   coverage: Coverage,
 ): Promise<Outcome> {
   // A pod under a new name does not replace the component that runs, and cannot have its ports.
-  const replaced = live ? listenersOf(live) : liveComponent(context.manifestsDir, component.name) && [];
+  const replaced = live ? live.listeners : liveComponent(context.manifestsDir, component.name) && [];
   const hidden =
     (await addressProblem(component, replaced)) ??
     fileProblem(component, live, context.host, coverage) ??
@@ -112,7 +112,7 @@ async function rehearseComponent(
 }
 
 function describeCopy({ component, form }: Plan, { checked, unchecked }: Coverage): void {
-  const { name, container, settings } = component;
+  const { container, settings, copy } = component;
   if (form.kind === "light") {
     checked.push("a copy accepted its flags and files, in the lighter form that has no etcd");
     unchecked.push(`its probes and its memory limit, since ${form.why}`);
@@ -123,16 +123,15 @@ function describeCopy({ component, form }: Plan, { checked, unchecked }: Coverag
   if (probes.some((probe) => probe?.exec ?? probe?.grpc)) unchecked.push("its exec and grpc probes");
   unchecked.push(
     ...otherContainers(component).map((other) => `container ${other.name}, which the copy leaves out`),
-    ...REPORTING_FLAGS.filter((flag) => settings.has(flag)).map((flag) => `what is in the file of --${flag}`),
-    {
-      [API_SERVER]: "how it does with the cluster's own data and load",
-      [ETCD]: "how it does with its real data and peers",
-    }[name as string] ?? "what it does once it has reached the API and leads",
+    ...(copy.reportingFlags ?? [])
+      .filter((flag) => settings.has(flag))
+      .map((flag) => `what is in the file of --${flag}`),
+    copy.notShown,
   );
 }
 
 /** A script may bear the program's own name. */
-function mountedScript({ name, pod, container }: Component, { host }: Node): string | undefined {
+function mountedScript({ name, pod, container }: KnownComponent, { host }: Node): string | undefined {
   const [program = ""] = wordsOf(container);
   const mountPaths = container.volumeMounts?.map(({ mountPath }) => mountPath) ?? [];
   const candidates = program.includes("/")
@@ -146,13 +145,13 @@ function mountedScript({ name, pod, container }: Component, { host }: Node): str
 }
 
 /** A new first word before the component's flags is either a wrapper or a slip. */
-function mayBeMisspelt(component: Component, live: Pod | undefined): boolean {
+function mayBeMisspelt(component: KnownComponent, live: Pod | undefined): boolean {
   const [program, next = ""] = component.container.command?.length ? wordsOf(component.container) : [];
   const isNew = !live || !allContainers(live).some(({ command }) => command?.[0] === program);
   return isNew && next.startsWith("--") && !runsDirectly(component) && otherContainers(component).length === 0;
 }
 
-async function findProgram({ name, pod, container }: Component, context: Context): Promise<void> {
+async function findProgram({ name, pod, container }: KnownComponent, context: Context): Promise<void> {
   const runs = await startInert(pod, [container], context, (run) => run?.status?.kind === "exited");
   const { status } = runs[container.name] ?? {};
   if (status?.kind === "exited" && /not found|no such file|permission denied/.test(status.message ?? "")) {

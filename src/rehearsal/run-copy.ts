@@ -1,5 +1,7 @@
 import { freemem } from "node:os";
 import { isDeepStrictEqual } from "node:util";
+import type { KnownComponent } from "../components/component.ts";
+import { LOOPBACK } from "../components/listeners.ts";
 import { ownStats } from "../fs/files.ts";
 import { ETCD, type Pod } from "../manifest/pod.ts";
 import { checkTcp } from "../net/checks.ts";
@@ -7,8 +9,6 @@ import type { Answer } from "../policy/evidence.ts";
 import { probeUrl, runManifestProbes } from "../probe/manifest-probes.ts";
 import type { HostPathExists } from "./copy.ts";
 import { newCopyName, withCopy } from "./copy-files.ts";
-import type { Component } from "./isolation.ts";
-import { LOOPBACK } from "./listeners.ts";
 import { spareMemory } from "./memory.ts";
 import { type Context, liveComponent, liveManifests } from "./node.ts";
 import { observe, type Runs } from "./observe.ts";
@@ -30,8 +30,8 @@ export interface Result {
 
 class ScratchEtcdFailed extends Error {}
 
-export async function runCopy(component: Component, context: Context): Promise<Result> {
-  const attempt = (etcd: Component | string): Promise<Result> =>
+export async function runCopy(component: KnownComponent, context: Context): Promise<Result> {
+  const attempt = (etcd: KnownComponent | string): Promise<Result> =>
     withCopy(
       context.manifestsDir,
       async (otherCopies) =>
@@ -110,7 +110,7 @@ async function ask({ form, health: url }: Plan): Promise<Pick<Look, "health" | "
   };
 }
 
-function standingOf({ name }: Component, { runs, health, probes }: Look): string {
+function standingOf({ name }: KnownComponent, { runs, health, probes }: Look): string {
   if (!runs[name]) return "its container has not started (is its image on the node?)";
   const failure = [probes, health].find((answer) => answer.kind === "unhealthy");
   if (!failure) return "it runs";

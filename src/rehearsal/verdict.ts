@@ -1,5 +1,4 @@
 /** What one look at a copy shows. Being slow is never held against it. */
-import { LEADER_ELECTED } from "../manifest/pod.ts";
 import type { Answer, Exit } from "../policy/evidence.ts";
 import { isOnWritableMount } from "./isolating-flags.ts";
 import type { Runs } from "./observe.ts";
@@ -57,9 +56,8 @@ export function findingOf(plan: Plan, look: Look): Finding | undefined {
 
 const PASSED: Outcome = { kind: "passed" };
 
-/** The scheduler is ready only once it has listed the cluster's pods, which a copy must not. */
 function isWaitingForApi({ component }: Plan, { probes }: Look): boolean {
-  return LEADER_ELECTED.includes(component.name) && probes.kind === "unhealthy" && probes.status === 500;
+  return !!component.copy.waitsForApi && probes.kind === "unhealthy" && probes.status === 500;
 }
 
 function exitOutcome(plan: Plan, { lastError }: NonNullable<Runs[string]>, exit?: Exit): Outcome {

@@ -1,5 +1,6 @@
 /** The words by which a program's error refers to a file. */
 import { basename, extname } from "node:path";
+import { API_SERVER_PHRASES } from "../components/kube-apiserver/file-phrases.ts";
 import type { FileClues } from "../policy/changed-files.ts";
 import { settingsOf, type TrackedFile } from "./inventory.ts";
 
@@ -11,15 +12,7 @@ const MAIN_CONFIGURATION = [
 
 /** By the setting that names the file. None of these is in the name of a health check. */
 const PHRASES: [setting: RegExp, phrases: string[]][] = [
-  [/audit-policy/, ["audit policy"]],
-  [/audit-webhook/, ["audit webhook", 'audit backend plugin "webhook"']],
-  [/admission-control-config/, ["apply admission", "initialize admission", "admission plugin", "plugin config"]],
-  [/authentication-config/, ["authentication config", "authenticationconfiguration", "jwt["]],
-  [/authentication-token-webhook/, ["authentication config"]],
-  [/authorization-(config|webhook|policy)/, ["authorization config", "authorizationconfiguration", "authorizers["]],
-  [/egress-selector/, ["egress selector", "egressselect"]],
-  [/tracing-config/, ["tracing config"]],
-  [/encryption-provider/, ["encryption", ".providers[", "error while parsing file"]],
+  ...API_SERVER_PHRASES,
   [/kube-?config/, ["kubeconfig", "no configuration has been provided"]],
   [/cert|key|(^|-)ca(file|-|$)|kube-?config/, ["x509", "tls:", "private key", "pem "]],
   [/^(f|c|conf|config|config-?file)$/, MAIN_CONFIGURATION],

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { programOf } from "../../src/components/program.ts";
-import { StartUp } from "../../src/components/start-up.ts";
+import { knownComponentOf } from "../../src/components/component-of.ts";
 
 // As kube-apiserver 1.34 logs them.
 const DEPRECATED = "Flag --apiserver-count has been deprecated, apiserver-count is deprecated";
@@ -14,7 +13,7 @@ const ERROR = "E0105 05:14:37.1 1 a.go:1] something failed";
 
 function reachedData(lines, flags = "", whole = true) {
   const containers = [{ name: "main", command: ["sh", "-c", `exec kube-apiserver ${flags}`] }];
-  const startUp = new StartUp(programOf({ metadata: { name: "api" }, spec: { containers } }));
+  const startUp = knownComponentOf({ metadata: { name: "api" }, spec: { containers } }).startUp();
   for (const line of lines) startUp.add(line);
   return startUp.reachedData({ whole, ended: true });
 }

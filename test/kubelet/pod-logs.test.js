@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { expect } from "vitest";
 import { until } from "../../demo/until.ts";
-import { redacted } from "../../src/kubelet/last-error.ts";
 import { PodLogs } from "../../src/kubelet/pod-logs.ts";
+import { redacted } from "../../src/redact.ts";
 import { test } from "../support/fixture.js";
 
 const podOf = (name) => ({ metadata: { name, namespace: "demo" }, spec: { containers: [{ name }] } });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
-import { componentOf } from "../../src/rehearsal/isolation.ts";
+import { knownComponentOf } from "../../src/components/component-of.ts";
 
 /** A pod as kubeadm writes it, with more words on its command line, and after `change(container, pod)`. */
 export function kubeadmPod(name, words = [], change = () => {}) {
@@ -11,7 +11,7 @@ export function kubeadmPod(name, words = [], change = () => {}) {
   return pod;
 }
 
-export const kubeadmComponent = (...args) => componentOf(kubeadmPod(...args));
+export const kubeadmComponent = (...args) => knownComponentOf(kubeadmPod(...args));
 
 /** A change that mounts a host path at the same path. */
 export const mounting = (path, type, readOnly) => (container, pod) => {

@@ -1,11 +1,22 @@
 import type { Pod } from "../../manifest/pod.ts";
-import type { Component } from "../component.ts";
+import type { KnownComponent } from "../component.ts";
 import type { Program } from "../program.ts";
+import { StartUp } from "../start-up.ts";
+import { etcdCopy } from "./copy.ts";
 import { etcdDataSettings, forcesNewCluster, hasOnlyCommandLine } from "./data.ts";
 import { etcdFollowUp, lacksOnlyQuorum } from "./health.ts";
+import { CLIENT_FLAG, etcdListeners } from "./listeners.ts";
+import { etcdLog } from "./log.ts";
 
-export function etcd(pod: Pod, program: Program): Component {
+export function etcd(pod: Pod, program: Program): KnownComponent {
+  const listeners = etcdListeners(program);
   return {
+    ...program,
+    pod,
+    listeners,
+    clientListeners: listeners.filter(({ flag }) => flag === CLIENT_FLAG),
+    copy: etcdCopy(program, listeners),
+    startUp: () => new StartUp(etcdLog(program)),
     dataSettings: etcdDataSettings(pod, program),
     storesData: true,
     hasOnlyCommandLine: hasOnlyCommandLine(program),

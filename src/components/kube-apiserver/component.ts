@@ -1,11 +1,27 @@
-import type { Pod } from "../../manifest/pod.ts";
-import type { Component } from "../component.ts";
+import { ETCD, type Pod } from "../../manifest/pod.ts";
+import type { KnownComponent } from "../component.ts";
+import { secureListener } from "../listeners.ts";
 import type { Program } from "../program.ts";
+import { StartUp } from "../start-up.ts";
+import { apiServerCopy } from "./copy.ts";
 import { apiServerDataSettings } from "./data.ts";
+import { drainOf } from "./drain.ts";
 import { encryptionOf } from "./encryption.ts";
+import { etcdClientOf, mayPointAt } from "./etcd-client.ts";
+import { ApiServerLog } from "./log.ts";
 
-export function apiServer(pod: Pod, program: Program): Component {
+export function apiServer(pod: Pod, program: Program): KnownComponent {
+  const listener = secureListener(program, 6443);
   return {
+    ...program,
+    pod,
+    listeners: [listener],
+    copy: apiServerCopy(program, listener),
+    etcdClient: etcdClientOf(pod, program),
+    dependsOn: (other) => other.name === ETCD && mayPointAt(program, other),
+    startUp: () => new StartUp(new ApiServerLog(program)),
+    servesVersion: true,
+    drain: drainOf(pod, program, listener),
     dataSettings: apiServerDataSettings(pod, program),
     encryption: (readHostFile) => encryptionOf(pod, program, readHostFile),
     storesData: true,

@@ -1,6 +1,5 @@
-import type { Program } from "../components/program.ts";
-import { API_SERVER, ETCD } from "../manifest/pod.ts";
 import { isResolved } from "../manifest/unresolved.ts";
+import type { Program } from "./program.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -8,32 +7,26 @@ export const LOOPBACK = "127.0.0.1";
 export interface Listener {
   /** The flag that gives its port. */
   flag: string;
+  /** The flag that gives its host, unless `flag` lists whole URLs. */
+  hostFlag?: string;
   scheme: string;
   /** Absent where only the kubelet knows it. */
   host?: string;
+  /** NaN where it is no number. */
   port: number;
 }
 
-const SECURE_PORTS = { [API_SERVER]: "6443", "kube-controller-manager": "10257", "kube-scheduler": "10259" };
-
-/** With their defaults. */
-export const ETCD_LISTEN_FLAGS = {
-  "listen-client-urls": "http://localhost:2379",
-  "listen-peer-urls": "http://localhost:2380",
-  "listen-client-http-urls": "",
-  "listen-metrics-urls": "",
-};
-
-/** One whose port is no number has NaN for it. */
-export function listenersOf({ name, settings }: Program): Listener[] {
-  if (name === ETCD) {
-    return Object.entries(ETCD_LISTEN_FLAGS).flatMap(([flag, fallback]) =>
-      listOf(settings.get(flag) ?? fallback).map((url) => ({ flag, ...addressOf(url) })),
-    );
-  }
+/** The one port of a Kubernetes server. */
+export function secureListener({ settings }: Program, defaultPort: number): Listener {
   const host = settings.get("bind-address")?.trim() || "0.0.0.0";
-  const port = portOf(settings.get("secure-port") ?? SECURE_PORTS[name]);
-  return [{ flag: "secure-port", scheme: "https", host: isResolved(host) ? host : undefined, port }];
+  const port = portOf(settings.get("secure-port") ?? String(defaultPort));
+  return {
+    flag: "secure-port",
+    hostFlag: "bind-address",
+    scheme: "https",
+    host: isResolved(host) ? host : undefined,
+    port,
+  };
 }
 
 export function listOf(value: string | undefined): string[] {
