@@ -52,6 +52,6 @@ function writableFolders(pod: Pod, container: Container): string[] {
     // A subPath that only the kubelet can resolve is somewhere in its volume.
     const folder = hostPathOf(pod, container, mountPath) ?? posix.resolve("/", path);
     if (FOLDERS_WITHOUT_DATA.some((each) => isWithin(folder, each))) return [];
-    return !type.startsWith("Directory") && isThrowawayFile(posix.basename(folder)) ? [] : [folder];
+    return !String(type).startsWith("Directory") && isThrowawayFile(posix.basename(folder)) ? [] : [folder];
   });
 }

@@ -241,3 +241,9 @@ test("etcd's config file has a say in its data", () => {
   expect(whyKeepFile(pod, { path: "/a", names: ["--cert-file"] })).toBeUndefined();
   expect([pod, revision("etcd").pod].map(hasOnlyCommandLine)).toEqual([false, true]);
 });
+
+test("a manifest that the kubelet would refuse still has data settings", () => {
+  const { pod } = revision("mysqld");
+  pod.spec.volumes[0].hostPath.type = 5;
+  expect(dataFolders(pod)).toContain("/var/lib/etcd");
+});

@@ -33,3 +33,8 @@ test.for([
 test("it is unknown where the host cannot be seen", ({ expect }) => {
   expect(hasWrittenSince(["/data"], 0, new HostFiles(undefined))).toBeUndefined();
 });
+
+test("it is unknown where there are too many files", async ({ box, expect }) => {
+  for (let index = 0; index < 201; index++) box.write(`data/${index}`, "old");
+  expect(hasWrittenSince(Array(100).fill("/data"), await later(box), new HostFiles(box.path(".")))).toBeUndefined();
+});
