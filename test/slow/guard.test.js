@@ -136,8 +136,10 @@ test("a fix that is saved 8 s after a restart of the kubelet ends up live", asyn
   const { outage, timeline } = await new OutageMeter(node, fileOf(API)).measure(async () => {
     // With kubeadm's own grace, on which the outage depends.
     save(edited(accepted, [NO_ETCD], 30));
-    await node.until("the wrong revision to run", async () => (await apiProcess()).includes(NO_ETCD));
+    // Any later, and guard undoes the edit before its pod has started.
+    await node.until("the good revision to stop", async () => !(await apiProcess()));
     await node.restartKubelet();
+    await node.until("the wrong revision to run", async () => (await apiProcess()).includes(NO_ETCD), 20_000);
     await sleep(8000);
     save(fix);
     const isHealthy = ({ phase, pending }) => phase === "Healthy" && !pending;
