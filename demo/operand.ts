@@ -1,5 +1,5 @@
 // A stand-in for a control-plane component. Its flags say how it behaves.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -14,6 +14,7 @@ const FLAGS = [
   "needs-port", // It is unhealthy while nothing healthy is on that port.
   "config-file", // It exits unless this exists, if it says "broken", or with the text of FILE.fault.
   "read-after-ms", // How long it takes to come to that file.
+  "write-file", // It writes this as it starts.
   "print", // A line for its log, as it starts. May be repeated.
   "exit", // It exits with this code.
   "exit-after-ms", // How long it runs before that.
@@ -55,6 +56,7 @@ if (flag("read-after-ms")) await sleep(Number(flag("read-after-ms")));
 if (config && !existsSync(config)) die(`Error: open ${config}: no such file or directory`);
 if (config && readFileSync(config, "utf8").includes("broken")) die(`Error: cannot load ${config}`);
 if (config && existsSync(`${config}.fault`)) die(readFileSync(`${config}.fault`, "utf8"));
+for (const path of all("write-file")) writeFileSync(path, "upgraded");
 for (const line of all("print")) console.error(line);
 
 if (flag("exit")) {

@@ -20,8 +20,22 @@ test("imports point down the table in CONTRIBUTING.md, which has every folder", 
   expect(imports.filter(wrong)).toEqual([]);
 });
 
-test("the policy imports nothing but itself, the components and the manifest", () => {
-  const ofPolicy = imports.filter(({ file }) => file.startsWith("policy/"));
-  expect(ofPolicy.length).toBeGreaterThan(10);
-  expect(ofPolicy.filter(({ imported }) => !/^(policy|components|manifest)\//.test(imported))).toEqual([]);
+test("the policy and the components are pure, and so know nothing of the history", () => {
+  const ofFolder = (folder) => imports.filter(({ file }) => file.startsWith(`${folder}/`));
+  expect(Math.min(ofFolder("policy").length, ofFolder("components").length)).toBeGreaterThan(10);
+  expect(ofFolder("policy").filter(({ imported }) => !/^(policy|components|manifest)\//.test(imported))).toEqual([]);
+  const isPure = /^(components\/|manifest\/|text\.ts|duration\.ts|node:(path|crypto|net)$)/;
+  expect(ofFolder("components").filter(({ imported }) => !isPure.test(imported))).toEqual([]);
+});
+
+test("no imports form a circle, not even those of types", () => {
+  // Files that import nothing that is left are taken away, until only circles could remain.
+  let left = imports;
+  for (let before = 0; before !== left.length; ) {
+    before = left.length;
+    const importers = new Set(left.map(({ file }) => file));
+    left = left.filter(({ imported }) => importers.has(imported));
+  }
+  const importedFiles = new Set(left.map(({ imported }) => imported));
+  expect(left.filter(({ file }) => importedFiles.has(file))).toEqual([]);
 });

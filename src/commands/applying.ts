@@ -1,24 +1,22 @@
 /** What `apply` and `edit` share: the check, the write, and the wait for the verdict. */
 
 import type { Destination } from "../change/destination.ts";
-import { replaceManifest } from "../change/replace-manifest.ts";
+import { type Change, changeOf, removeNudge, riskOfMakingLive, submit } from "../change/request.ts";
+import { dataFolders, whyCannotRead, whyNeverRestore } from "../components/data.ts";
+import { withLock } from "../fs/lock.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyPaused } from "../guard/pause.ts";
-import { allowRetry, readGuardRecord } from "../guard/records.ts";
+import { readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
-import { type Manifest, parseManifest } from "../manifest/parse.ts";
-import { dataRisk } from "../policy/data-risk.ts";
-import type { Disk } from "../policy/facts.ts";
-import { allTrials, EMPTY_JOURNAL } from "../policy/journal.ts";
-import { fallbackOf } from "../policy/states.ts";
-import { openTarget } from "../status/targets.ts";
+import { digestOf, type Manifest, parseManifest } from "../manifest/parse.ts";
 import { EXIT } from "../status/wait-for-verdict.ts";
-import type { Layout } from "../store/layout.ts";
+import { readDataSettings } from "../store/read-settings.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Flag, flag } from "./command.ts";
 import * as flags from "./flags.ts";
-import { runtimeOf } from "./node-access.ts";
+import { hostFilesOf, runtimeOf } from "./node-access.ts";
 import { confirm } from "./prompt.ts";
 import {
   checkTimeout,
@@ -30,19 +28,22 @@ import {
   runRehearsal,
 } from "./rehearsing.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
-import { print, printJson, showProgress, warn } from "./terminal.ts";
+import { print, printJson, warn } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
-import { waitFor, waitTimeout } from "./wait.ts";
+import { waitTimeout } from "./wait.ts";
 
 const checkFlag = flag("check", "Rehearse the change first", onOrOff, "true");
 const yesFlag = flag("yes", "Go on without asking where the change cannot be undone", onOrOff);
 
-export const APPLY_FLAGS: Flag<unknown>[] = [
-  ...[checkFlag, checkTimeout, yesFlag, waitTimeout],
+/** For a command that follows a change to its verdict. */
+export const FOLLOW_FLAGS: Flag<unknown>[] = [
+  waitTimeout,
   ...flags.PLACE_FLAGS,
   ...flags.OBSERVER_FLAGS,
   ...[flags.timeout, ...flags.TRIAL_FLAGS].map((each) => ({ ...each, help: `With no guard running: ${each.help}` })),
 ];
+
+export const APPLY_FLAGS: Flag<unknown>[] = [checkFlag, checkTimeout, yesFlag, ...FOLLOW_FLAGS];
 
 export interface Accepted {
   manifest: Manifest;
@@ -67,10 +68,10 @@ export async function makeLive(args: Args, destination: Destination, { manifest,
   const { live } = destination;
   const next = withoutFallbackMarks(manifest);
   // Where guard does not annotate, a fallback has the user's own bytes. To save them again ends it.
-  const isFallback = guardedDisk(destination.layout)?.live.kind === "fallback";
+  const isFallback = guardedTarget(args, destination)?.read().live.kind === "fallback";
   const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback;
   warnIfPinned(live, next);
-  if (changed) await askIfIrreversible(args, destination, next);
+  if (changed) await askIfUnsafe(args, destination, next);
   else if (!isJson(args)) print(`${live.path} is unchanged`);
 
   const guard = new TemporaryGuard(args, destination);
@@ -80,38 +81,42 @@ export async function makeLive(args: Args, destination: Destination, { manifest,
   };
   const replaceAndWait = async (): Promise<number> => {
     const adopted = live.kind === "valid" ? await guard.adoptLiveManifest() : undefined;
-    if (changed) await write(args, destination, next, () => process.once("exit", warnIfUnjudged));
+    const written = changed
+      ? await write(args, destination, next, () => process.once("exit", warnIfUnjudged))
+      : undefined;
     const name = adopted ?? (await guard.adoptLiveManifest());
-    return waitFor(args, [name], { changed, check: report && rehearsalJson(report) });
+    const disk = guardedTarget(args, destination)?.read();
+    const change = written ?? (disk ? changeOf(disk, next) : { digest: next.digest, after: 0 });
+    return guard.follow(name, change, { changed, check: report && rehearsalJson(report) });
   };
   // An SSH session may be lost with the API, and the change must still get its verdict.
   return exitingOnSignals(replaceAndWait, ["SIGHUP"]).finally(() => guard.stop());
 }
 
-async function write(args: Args, { layout, live }: Destination, next: Manifest, onWritten: () => void): Promise<void> {
-  const runtime = runtimeOf(args);
-  await replaceManifest({
-    live,
-    next,
-    lock: layout.lock,
-    runtime,
-    beforeWrite() {
-      // Guard would undo at once what has failed twice, but a person has asked for this one.
-      const trials = allTrials(guardedDisk(layout)?.journal ?? EMPTY_JOURNAL);
-      if (trials.some(({ digest, state }) => digest === next.digest && fallbackOf(state)))
-        allowRetry(layout, next.digest);
-    },
-    afterWrite() {
-      onWritten();
-      if (isJson(args)) return;
-      print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
-      showProgress(`${layout.name}: waiting for the previous pod to stop`);
-    },
-  }).finally(() => runtime?.close());
+async function write(args: Args, destination: Destination, next: Manifest, onWritten: () => void): Promise<Change> {
+  const { layout, live } = destination;
+  const hurry = !whyPaused(layout.folders) && (await replacesRunningPod(args, live, next));
+  return withLock(layout.lock, () => {
+    const change = submit(guardedTarget(args, destination), { live, next, hurry });
+    onWritten();
+    if (hurry) process.once("exit", () => removeNudge(live.path, next));
+    if (!isJson(args)) print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
+    return change;
+  });
 }
 
-function guardedDisk(layout: Layout): Disk | undefined {
-  return readGuardRecord(layout) && openTarget(layout.folders, layout.name, WARN_ONCE).read();
+/** Whether the kubelet has a pod to stop first, and the runtime shows it. */
+async function replacesRunningPod(args: Args, live: ManifestFile, { pod }: Manifest): Promise<boolean> {
+  if (live.kind !== "valid" || pod.metadata.uid || digestOf(live.pod) === digestOf(pod)) return false;
+  const runtime = runtimeOf(args);
+  const sandboxes = await runtime?.sandboxes(live.pod).catch(() => []);
+  runtime?.close();
+  return sandboxes?.some(({ ready }) => ready) ?? false;
+}
+
+function guardedTarget(args: Args, { layout }: Destination): GuardedTarget | undefined {
+  const guarded = readGuardRecord(layout);
+  return guarded && new GuardedTarget(layout, guarded, { ...WARN_ONCE, host: hostFilesOf(args) });
 }
 
 /** A file that was copied from a fallback would pass for one. */
@@ -128,16 +133,29 @@ function warnIfPinned(live: ManifestFile, { pod, digest }: Manifest): void {
   warn("metadata.uid is the live pod's, so the kubelet may restart it only for a new image: remove or change the UID");
 }
 
-async function askIfIrreversible(args: Args, { layout, live }: Destination, next: Manifest): Promise<void> {
-  const paused = whyPaused(layout.folders);
-  const why = paused ? `guard is ${paused}` : riskOfUndoing(live, next);
-  if (!why) return;
-  warn(`this change cannot be undone if it fails: ${why}`);
+async function askIfUnsafe(args: Args, destination: Destination, next: Manifest): Promise<void> {
+  const concern = concernAbout(args, destination, next);
+  if (!concern) return;
+  warn(concern);
   if (args.get(yesFlag) || (await exitingOnSignals(() => confirm("Apply it?", false)))) return;
-  throw new Error(`${live.path} is as it was; --yes applies the change without asking`);
+  throw new Error(`${destination.live.path} is as it was; --yes applies the change without asking`);
 }
 
-function riskOfUndoing(live: ManifestFile, next: Manifest): string | undefined {
-  const risk = live.kind === "valid" ? dataRisk({ pod: live.pod }, [{ pod: next.pod }]) : undefined;
-  return risk && `once it has run, going back would endanger data. A fallback would be refused with "${risk}"`;
+function concernAbout(args: Args, destination: Destination, next: Manifest): string | undefined {
+  const irreversible = "this change cannot be undone if it fails";
+  const paused = whyPaused(destination.layout.folders);
+  if (paused) return `${irreversible}: guard is ${paused}`;
+  // For a program that we do not know, only running the new image shows whether it writes.
+  if (dataFolders(next.pod)) return undefined;
+  const { layout, live } = destination;
+  const pods = live.kind === "valid" ? [live.pod, next.pod] : [];
+  const [before, after] = pods.map((pod) => readDataSettings(pod, pods, layout, hostFilesOf(args)));
+  const ofUndoing =
+    live.kind === "valid" && before && after && (whyNeverRestore(live.pod) ?? whyCannotRead(before, after));
+  if (ofUndoing) {
+    return `${irreversible}: once it has run, going back would endanger data. A fallback would be refused with "${ofUndoing}"`;
+  }
+  const target = guardedTarget(args, destination);
+  const ofRunning = (target && riskOfMakingLive(target, next)) ?? (before && after && whyCannotRead(after, before));
+  return ofRunning && `this manifest may not be able to read what is stored: ${ofRunning}`;
 }

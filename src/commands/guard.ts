@@ -81,7 +81,7 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
     guardedPodFor(layout, record) {
       const podLog = log.child({ target: layout.name });
       const parts = podPartsOf(watching, layout.name, podLog);
-      const target = new GuardedTarget(layout, record, { ...parts.targetOptions, host: node.host });
+      const target = new GuardedTarget(layout, record, parts.targetOptions);
       return new GuardedPod({
         ...parts,
         settings,

@@ -1,13 +1,13 @@
 import template from "../../manifests/monitor-pod.yaml";
 import { readInput } from "../fs/input.ts";
 import { withLock } from "../fs/lock.ts";
+import { readTree } from "../fs/tree.ts";
 import { refuseConflicts } from "../install/conflicts.ts";
 import { renderOwnPod } from "../install/own-pod.ts";
 import { withPlaceholdersFilled } from "../install/placeholders.ts";
 import { type Plan, planInstall } from "../install/plan.ts";
 import { renderPod } from "../install/render.ts";
 import type { InstallRequest } from "../install/request.ts";
-import { readTree } from "../install/supporting-files.ts";
 import { writeInstall } from "../install/write.ts";
 import { hasSingleControlPlaneNode } from "../kube/openshift.ts";
 import { kubeletVersion } from "../kubelet/version.ts";
@@ -75,6 +75,7 @@ async function run(args: Args): Promise<number> {
     const plan = checkedPlan(request);
     if (rehearsed && rehearsed.revision !== plan.revision)
       throw new Error("another install came first: run this again");
+    if (plan.dataRisk) warn(`revision ${plan.revision} may not be able to read what is stored: ${plan.dataRisk}`);
     const monitorPod = monitored ? monitorPodFor(plan, args) : undefined;
     const undoHold = monitored ? await holdUpgrades(args, layout.name) : undefined;
     if (await writeInstall(plan, { monitorPod, awaitMonitorMs, copy: args.get(copyFlag) ?? false, print })) {

@@ -3,7 +3,7 @@ import { HostFiles } from "../fs/host-files.ts";
 import { KubeletHealth } from "../kubelet/health.ts";
 import { PodLogs } from "../kubelet/pod-logs.ts";
 import type { Observer } from "../monitor/interfaces.ts";
-import type { Disk } from "../policy/facts.ts";
+import type { Disk } from "../policy/disk.ts";
 import { type NodeAccess, podObserver } from "../probe/observer.ts";
 import { Connection } from "../runtime/connection.ts";
 import { Runtime } from "../runtime/cri.ts";
@@ -46,7 +46,7 @@ export function observersOf(args: Args, name: string): (disk: Disk) => Observer 
   const access = nodeAccessOf(args, () => {});
   const logs = podLogsOf(args);
   let observer: Observer | undefined;
-  return ({ journal: { probing } }) => {
+  return ({ record: { probing } }) => {
     const url = probing?.url && URL.canParse(probing.url) ? new URL(probing.url) : undefined;
     const nodeIp = args.get(flags.nodeIp) ?? probing?.nodeIp;
     observer ??= podObserver(access, logs, { name, node: flags.nodeOf(args), nodeIp, url, warn: () => {} });

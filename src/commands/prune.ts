@@ -1,5 +1,5 @@
 import { withLock } from "../fs/lock.ts";
-import { pruneRevisions } from "../store/revision-store.ts";
+import { pruneRevisions } from "../store/prune.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";

@@ -1,61 +1,41 @@
+import { lastRejection, retryEdit } from "../change/retry.ts";
 import { withLock } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
-import { allowRetry } from "../guard/records.ts";
-import { allTrials } from "../policy/journal.ts";
-import { fallbackOf, type Trial } from "../policy/states.ts";
 import { watcherOf } from "../status/view.ts";
-import { chosenTargets } from "./choose-target.ts";
+import { FOLLOW_FLAGS } from "./applying.ts";
+import { chosenTargets, WARN_ONCE } from "./choose-target.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
+import { hostFilesOf } from "./node-access.ts";
+import { exitingOnSignals } from "./rehearsing.ts";
+import { TemporaryGuard } from "./temporary-guard.ts";
 import { print } from "./terminal.ts";
 
 const nameFlag = { ...flags.targetName, help: "The static pod (the one whose edit was rejected last)" };
 
 export const retry: Command = {
   name: "retry",
-  summary: "Put the last edit that guard rejected on trial again",
+  summary: "Put the last edit that guard rejected on trial again. With no guard running, it waits for the verdict",
   example: "retry --target-name=kube-apiserver",
-  flags: [nameFlag, ...flags.PLACE_FLAGS],
+  flags: [nameFlag, flags.force, ...FOLLOW_FLAGS],
   async run(args) {
-    const [last] = chosenTargets(args)
-      .filter((target) => target instanceof GuardedTarget)
-      .flatMap((target) => rejections(target).map((trial) => ({ target, trial })))
-      .toSorted((a, b) => b.trial.began - a.trial.began);
+    const targets = chosenTargets(args, { ...WARN_ONCE, host: hostFilesOf(args) });
+    const last = lastRejection(targets.filter((target) => target instanceof GuardedTarget));
     if (!last) throw new Error("guard has rejected no edit; an installed revision is tried again by `install`");
     const { target, trial } = last;
     const { layout } = target;
     const { watcher, paused } = await watcherOf(target);
-    if (watcher !== "running") {
-      throw new Error(`guard is ${paused ?? "not running"}, so nothing would undo the edit again`);
-    }
+    if (paused) throw new Error(`guard is ${paused}, so nothing would undo the edit again`);
 
-    await withLock(layout.lock, () => {
-      const edit = readManifest(layout.revisionManifest(trial.revision));
-      if (edit.kind === "missing") throw new Error(`the rejected edit, revision ${trial.revision}, has been pruned`);
-      if (edit.kind === "invalid") {
-        throw new Error(`${edit.path}: ${edit.problem}; fix that, and save it as the manifest`);
-      }
-      const { live } = target.read();
-      if (live.kind === "foreign") throw new Error(`cannot retry now: ${live.why}`);
-      if (live.kind === "fallback" && live.rescueStage) {
-        throw new Error("a rescue is under way: `startup-monitor wait` first");
-      }
-      if (live.kind === "revision" && live.digest === edit.digest) {
-        throw new Error("the last rejected edit is live already");
-      }
-      const [problem] = target.files.reapply(edit.pod, trial.revision, fallbackOf(trial.state)?.to ?? trial.revision);
-      if (problem) throw new Error(problem);
-      allowRetry(layout, edit.digest);
-      target.replaceLive(edit.bytes);
-    });
-    print(
-      `${layout.name}: the edit kept as revision ${trial.revision} is live again; \`startup-monitor wait\` gives its verdict`,
-    );
-    return 0;
+    const guard = new TemporaryGuard(args, { layout, live: readManifest(target.livePath) });
+    const retryAndFollow = async (): Promise<number> => {
+      if (watcher !== "running") await guard.adoptLiveManifest();
+      const change = await withLock(layout.lock, () => retryEdit(target, trial, args.get(flags.force) ?? false));
+      const hint = guard.isRunning ? "" : "; `startup-monitor wait` gives its verdict";
+      print(`${layout.name}: the edit kept as revision ${trial.revision} is live again${hint}`);
+      return guard.isRunning ? guard.follow(layout.name, change) : 0;
+    };
+    return exitingOnSignals(retryAndFollow, ["SIGHUP"]).finally(() => guard.stop());
   },
 };
-
-function rejections(target: GuardedTarget): Trial[] {
-  return allTrials(target.read().journal).filter(({ state }) => fallbackOf(state));
-}

@@ -4,7 +4,7 @@ import type { DiskTarget } from "../store/disk-target.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
 import { type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
-import { observersOf, podLogsOf } from "./node-access.ts";
+import { hostFilesOf, observersOf, podLogsOf } from "./node-access.ts";
 import { print } from "./terminal.ts";
 import { wholeNumber } from "./values.ts";
 
@@ -23,13 +23,20 @@ export const rollback: Command = {
     const logs = podLogsOf(args);
     const choose = (): DiskTarget =>
       onlyOne(
-        chosenTargets(args, { ...WARN_ONCE, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) }),
+        chosenTargets(args, {
+          ...WARN_ONCE,
+          host: hostFilesOf(args),
+          logExcerpts: (pod, uid) => logs.excerpts(pod, uid),
+        }),
         "nothing is installed or guarded on this node",
       );
     const { layout } = choose();
-    const order = { to: args.get(toFlag), force: args.get(flags.force) ?? false };
-    // Opened anew under the lock, since an installer may have held it.
-    const { from, to } = await withLock(layout.lock, () => rollBack(choose(), observersOf(args, layout.name), order));
+    const request = { to: args.get(toFlag), force: args.get(flags.force) ?? false };
+    const { from, to } = await withLock(layout.lock, () => {
+      // Opened anew under the lock, since an installer may have held it.
+      const target = choose();
+      return target.withLockHeld(() => rollBack(target, observersOf(args, layout.name), request));
+    });
     print(`${layout.name}: rolled back from revision ${from} to revision ${to}`);
     return 0;
   },

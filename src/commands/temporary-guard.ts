@@ -2,19 +2,24 @@ import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Logger, pino } from "pino";
 import type { Destination } from "../change/destination.ts";
+import { viewOfChange } from "../change/follow.ts";
+import type { Change } from "../change/request.ts";
 import { Presence } from "../fs/presence.ts";
 import { whyPaused } from "../guard/pause.ts";
 import { guardedTargets, isBeingGuarded, readGuardRecord } from "../guard/records.ts";
-import { liveTrial } from "../policy/journal.ts";
+import { liveTrial } from "../policy/disk.ts";
 import { Reports } from "../report/reports.ts";
 import { openTarget } from "../status/targets.ts";
 import { untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
+import type { FreshView } from "../status/view.ts";
+import type { DiskTarget } from "../store/disk-target.ts";
 import type { Layout } from "../store/layout.ts";
 import { writeRecord } from "../store/record-file.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import type { Args } from "./command.ts";
 import { supervisorOf } from "./guard.ts";
 import { showProgress, warn } from "./terminal.ts";
+import { waitFor } from "./wait.ts";
 
 const POLL_MS = 100;
 const WARN_LEVEL = 40;
@@ -39,7 +44,12 @@ export class TemporaryGuard {
     const { folders } = this.destination.layout;
     await untilGuardHasLooked(folders);
     const known = this.#target();
-    if (!known || !(await isBeingGuarded(known.layout))) await this.#start();
+    if (!this.isRunning && !(known && (await isBeingGuarded(known.layout)))) {
+      // What was saved while nothing was watching is not this command's to undo.
+      const isSaved = known && this.destination.live.kind === "valid";
+      if (isSaved) writeRecord(known.layout.guardRecord, { ...known.record, stoodAside: true });
+      this.#start();
+    }
     const began = performance.now();
     for (let lastUnsettled = began; ; await sleep(POLL_MS)) {
       const target = this.#target();
@@ -57,6 +67,15 @@ export class TemporaryGuard {
     }
   }
 
+  /** Waits for the change's own verdict, and takes over if whoever guards the manifest goes away. Gives the exit code. */
+  follow(name: string, change: Change, more?: object): Promise<number> {
+    const follow = async (fresh: FreshView, target: DiskTarget): Promise<FreshView> => {
+      if (fresh.view.watcher === "none" && !this.isRunning) this.#start();
+      return viewOfChange(fresh, change, target.store.load());
+    };
+    return waitFor(this.args, [name], { more, follow });
+  }
+
   /** Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one. */
   stop(): void {
     if (this.isRunning) setImmediate(() => process.exit());
@@ -67,11 +86,9 @@ export class TemporaryGuard {
     return guardedTargets(layout.folders).find(({ record }) => record.file === basename(live.path));
   }
 
-  async #start(): Promise<void> {
+  #start(): void {
     const { layout, live } = this.destination;
     const known = this.#target();
-    // What was saved while nothing was watching is not this command's to undo.
-    if (known && live.kind === "valid") writeRecord(known.layout.guardRecord, { ...known.record, stoodAside: true });
     const log = troubleLog(() => this.#hasAdopted);
     this.isRunning = true;
     void supervisorOf(this.args, {
@@ -90,7 +107,7 @@ function isAdopted(layout: Layout): boolean {
   if (readGuardRecord(layout)?.stoodAside) return false;
   const trial = liveTrial(openTarget(layout.folders, layout.name, WARN_ONCE).read());
   if (trial?.state.phase !== "Trial") return trial !== undefined;
-  return (trial.arrival === "found" && trial.progress === "Ready") || trial.state.finding?.reason !== undefined;
+  return (trial.arrival === "found" && trial.wasReady === true) || trial.state.finding?.reason !== undefined;
 }
 
 /** Phases are shown as progress. Of the rest, a person needs to hear only of errors, and of trouble with this change. */

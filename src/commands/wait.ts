@@ -3,6 +3,7 @@ import { openTarget, targetNames } from "../status/targets.ts";
 import { targetsToWaitFor, untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
 import { type FreshView, freshViewOf, type View } from "../status/view.ts";
 import { EXIT, type Verdict, waitForVerdict } from "../status/wait-for-verdict.ts";
+import type { DiskTarget } from "../store/disk-target.ts";
 import { plainText } from "../text.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
@@ -30,15 +31,25 @@ export const wait: Command = {
   },
 };
 
-/** Waits for all of them, and gives the exit code of the first that is not healthy. `more` is added to the JSON. */
-export async function waitFor(args: Args, names: string[], more: object = {}): Promise<number> {
+interface WaitOptions {
+  /** Is added to the JSON. */
+  more?: object;
+  /** Narrows how a target stands to what the command is waiting for. */
+  follow?(fresh: FreshView, target: DiskTarget): Promise<FreshView>;
+}
+
+/** Waits for all of them, and gives the exit code of the first that is not healthy. */
+export async function waitFor(args: Args, names: string[], { more, follow }: WaitOptions = {}): Promise<number> {
   const folders = flags.foldersOf(args);
   const json = args.get(flags.output) === "json";
   const verdicts = await Promise.all(
     names.map((name) => {
       const observerFor = observersOf(args, name);
-      const look = (): Promise<FreshView> =>
-        freshViewOf(openTarget(folders, name, WARN_ONCE), flags.nodeOf(args), observerFor);
+      const look = async (): Promise<FreshView> => {
+        const target = openTarget(folders, name, WARN_ONCE);
+        const fresh = await freshViewOf(target, flags.nodeOf(args), observerFor);
+        return follow ? follow(fresh, target) : fresh;
+      };
       return waitForVerdict(look, args.get(waitTimeout), (view) => {
         const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
         if (!json) showProgress(`${name}: ${standing(view)}${left}${view.message ? `: ${view.message}` : ""}`);

@@ -73,6 +73,6 @@ export function podPartsOf(watching: Watching, name: string, log: Log, credentia
       },
     },
     onReplacing: (previous) => lingering?.observe(previous),
-    targetOptions: { warn, kubeletVersion, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) },
+    targetOptions: { warn, host: access.host, kubeletVersion, logExcerpts: (pod, uid) => logs.excerpts(pod, uid) },
   };
 }

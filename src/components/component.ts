@@ -57,11 +57,13 @@ export interface Component {
   followUp?(failed?: FailedProbe): FollowUp | undefined;
   /** Why another revision would fail this probe too. */
   whyNotAtFault?(probe: FailedProbe): string | undefined;
+  /** Whether the probe shows a fault that waiting cannot fix. */
+  isLastingFault?(probe: FailedProbe): boolean;
   /** Why a changed file that the program has run with must not be put back. `names` has the flags that name it. */
   whyKeepFile?(file: { path: string; names: string[] }): string | undefined;
   /** How long it must pass its probes, if longer than most. */
   minReadyMs?: number;
-  /** A fresh kubelet deletes no pod until this one answers. */
+  /** A fresh kubelet deletes no pod until the API answers, which needs this one. */
   kubeletWaitsForIt?: true;
 }
 

@@ -1,5 +1,5 @@
 import { lastingContainers, type Pod } from "../manifest/pod.ts";
-import type { Probing } from "../policy/journal.ts";
+import type { Probing } from "../policy/record.ts";
 import { readRevision } from "../store/revisions.ts";
 import { type Node, ok, problem, type Result } from "./check.ts";
 import type { StaticPod, StaticPods } from "./static-pods.ts";

@@ -3,7 +3,7 @@ import { readManifest } from "../fs/manifests.ts";
 import { discover } from "../guard/discovery.ts";
 import { guardedTargets } from "../guard/records.ts";
 import type { Pod } from "../manifest/pod.ts";
-import type { Probing } from "../policy/journal.ts";
+import type { Probing } from "../policy/record.ts";
 import { openTarget, targetNames } from "../status/targets.ts";
 import { untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
 import { type View, viewOf } from "../status/view.ts";
@@ -42,7 +42,7 @@ export async function staticPodsOf({ folders, name: node }: Node): Promise<Stati
       // A manifest that was removed leaves its revisions behind, and nothing to protect.
       if (file.kind === "missing") return [];
       const pod = file.kind === "valid" ? file.pod : undefined;
-      return [{ layout: layoutOf(folders, name), pod, view, probing: disk?.journal.probing }];
+      return [{ layout: layoutOf(folders, name), pod, view, probing: disk?.record.probing }];
     }),
   );
   return { pods: pods.flat(), warnings: [...warnings.values()] };

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync, renameSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ensureFolder, flush, removeDurably } from "../fs/atomic.ts";
-import { cachedByStamp, unlessAbsent } from "../fs/files.ts";
+import { cachedByStamp, namesIn, unlessAbsent } from "../fs/files.ts";
 import { type Folders, guardLayout, type Layout } from "../store/layout.ts";
 import { revisionNumbers } from "../store/revisions.ts";
 import type { GuardRecord } from "./records.ts";
@@ -42,17 +42,13 @@ export function archiveRevisions(layout: Layout): string {
   const time = new Date().toISOString().replaceAll(":", "");
   const archive = join(guardLayout(layout.folders).own, "earlier-clusters", `${layout.name}-${time}`);
   ensureFolder(archive);
-  const { lastKnownGood, state, spareState, seen, retryMark, keptLogs } = layout;
-  const paths = [
-    lastKnownGood,
-    state,
-    seen,
-    retryMark,
-    keptLogs,
-    ...revisionNumbers(layout).map(layout.revisionFolder),
-  ];
+  const { lastKnownGood, state, spareState, seen, keptLogs } = layout;
+  const paths = [lastKnownGood, state, seen, keptLogs, ...revisionNumbers(layout).map(layout.revisionFolder)];
   for (const path of paths) unlessAbsent(() => renameSync(path, join(archive, basename(path))));
   removeDurably(spareState);
+  for (const name of namesIn(layout.spare).filter((each) => each.startsWith(`${layout.name}-pod-`))) {
+    renameSync(join(layout.spare, name), join(layout.spare, `earlier-${time}-${name}`));
+  }
   for (const folder of [layout.folders.resources, layout.own]) unlessAbsent(() => flush(folder));
   return archive;
 }

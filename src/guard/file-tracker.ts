@@ -5,10 +5,11 @@
 import { validManifest } from "../fs/manifests.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import type { Log, Observer } from "../monitor/interfaces.ts";
+import type { LiveFallback, LiveRevision } from "../policy/disk.ts";
 import type { PodInstance } from "../policy/evidence.ts";
-import type { Facts, LiveFallback, LiveRevision } from "../policy/facts.ts";
-import { triedManifests } from "../policy/journal.ts";
-import { fallbackOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
+import type { Facts, Judging } from "../policy/facts.ts";
+import { isBeingHurried } from "../policy/nudge.ts";
+import { goalOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
 import { changesSince, hasReaderRestarted, isInUse, lastStart } from "../tracked/changes.ts";
 import type { TrackedFile } from "../tracked/inventory.ts";
 import { carryOver, entryFor, record } from "../tracked/snapshot.ts";
@@ -34,10 +35,12 @@ export class FileTracker {
   }
 
   /** Follows a turn of the loop. Returns whether it has stored a revision. */
-  async turn(trial: Trial, facts: Facts): Promise<boolean> {
+  async turn({ current: trial, good }: Judging, facts: Facts): Promise<boolean> {
     const { target } = this.parts;
     const { live } = facts;
-    if (live.kind === "invalid") return false;
+    // A manifest that is only passing must not become a revision.
+    if (live.kind === "invalid" || live.revision !== trial.revision || live.rescueStage || isBeingHurried(facts))
+      return false;
     const isWell = isAtRest(trial.state) && facts.answer?.kind !== "unhealthy";
     if (isWell && facts.now.ms - (this.#quietSince ?? Number.NEGATIVE_INFINITY) < QUIET_EVERY_MS) return false;
     const files = target.files.inventory.filesOf(live.pod);
@@ -47,22 +50,21 @@ export class FileTracker {
 
     const pods = isQuiet ? [] : await this.#ownPods(facts, live);
     const inUse = changed.filter((file) => isInUse(file, pods));
-    const fallback = fallbackOf(trial.state);
+    const fallback = goalOf(trial.state);
     // A fallback that has answered has proved the files that it started with, those that were not restored too.
     const isProven = (file: TrackedFile): boolean =>
-      trial.state.phase === "FellBack" && !fallback?.exact && (lastStart(file, pods) ?? 0) < trial.changed;
-    // A fallback answers only for the files as it left them, and one that is exact has touched none.
-    const isRescuing = live.kind === "fallback" && live.rescueStage !== undefined;
+      trial.state.phase === "FellBack" && (lastStart(file, pods) ?? 0) < trial.changed;
+    // A fallback answers only for the files as it left them.
     const leftAt = live.kind === "fallback" ? Math.min(live.changedAt, trial.changed) : trial.changed;
-    const isOvertaken = inUse.some(({ reading }) => fallback?.exact || reading.changedAt > leftAt);
-    const isFallingBack = fallback !== undefined && !isAtRest(trial.state) && (isRescuing || !isOvertaken);
+    const isOvertaken = inUse.some(({ reading }) => reading.changedAt > leftAt);
+    const isFallingBack = fallback !== undefined && !isAtRest(trial.state) && !isOvertaken;
     if (!isFallingBack && !inUse.every(isProven)) return this.#storeRevision(inUse);
 
     // With no list of pods, only a verdict shows that the pod has started.
     const started = unrecorded.filter((file) => isWell || lastStart(file, pods) !== undefined);
-    if (!isFallingBack) await this.#record([...inUse, ...started], trial, facts, pods);
+    if (!isFallingBack) await this.#record([...inUse, ...started], trial, pods);
     const pending = changed.filter((file) => !inUse.includes(file));
-    if (!fallback && trial.revision !== facts.lastKnownGood && facts.answer?.kind !== "unhealthy") {
+    if (!fallback && trial.revision !== good && facts.answer?.kind !== "unhealthy") {
       await this.#forget(
         pending.filter((file) => hasReaderRestarted(file, pods, trial.began)),
         trial,
@@ -78,13 +80,11 @@ export class FileTracker {
     return (all ?? []).filter(({ uid }) => uid === (baseline?.pod ?? uid));
   }
 
-  async #record(files: TrackedFile[], trial: Trial, { journal }: Facts, pods: PodInstance[]): Promise<void> {
+  async #record(files: TrackedFile[], trial: Trial, pods: PodInstance[]): Promise<void> {
     if (files.length === 0) return;
     const { target } = this.parts;
     const revision = liveRevision(trial);
-    const before = triedManifests(journal)
-      .map(liveRevision)
-      .find((other) => other !== revision);
+    const before = revision === trial.revision ? trial.replaced : undefined;
     const savedSince = files.filter((file) => lastStart(file, pods) !== undefined && !isInUse(file, pods));
     await target.exclusively(() =>
       target.orWarn("the pod's files", () => {
@@ -114,7 +114,7 @@ export class FileTracker {
     const manifest = validManifest(target.livePath);
     if (!manifest || disk.live.kind === "foreign") return false;
     const outcome = await ifUnchanged(target, disk, () => {
-      const { revision } = storeEdit(target, manifest, disk.journal);
+      const { revision } = storeEdit(target, manifest);
       const files = changed.map(({ path }) => path);
       log.info({ revision, files }, `the pod has restarted with a changed ${files.join(", ")}: revision ${revision}`);
       pruneOldEdits(target);

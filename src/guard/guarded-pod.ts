@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { type PresentFile, readManifest } from "../fs/manifests.ts";
+import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
-import type { Disk } from "../policy/facts.ts";
-import { fallbackOf, liveRevision } from "../policy/states.ts";
+import type { Disk } from "../policy/disk.ts";
+import { goalOf, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
 import { droppedFlags, noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
@@ -15,6 +15,8 @@ import { whyPaused } from "./pause.ts";
 /** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
 const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
 const IDLE_MS = 1000;
+/** Longer than any turn, unless the process was stopped or a probe hung. */
+const LONGEST_LOOK_AWAY_MS = 10_000;
 
 export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict">, FileTrackerParts {
   target: GuardedTarget;
@@ -29,6 +31,9 @@ export class GuardedPod {
   readonly #files: FileTracker;
   #lastWrite?: { stamp: string; at: number };
   #interrupted = false;
+  #lastLook?: { at: number; unstoredDigest?: string };
+  /** Since the last turn that the loop recorded. */
+  #sawEverySave = false;
 
   constructor(private readonly parts: GuardedPodParts) {
     this.target = parts.target;
@@ -56,7 +61,8 @@ export class GuardedPod {
 
   #standAside(): number {
     this.#interrupted = true;
-    if (!this.target.record.stoodAside) this.target.saveRecord({ stoodAside: true });
+    this.#lastLook = undefined;
+    if (!this.target.guarded.stoodAside) this.target.saveGuardRecord({ stoodAside: true });
     this.#loop.announceRecord(this.pod);
     return IDLE_MS;
   }
@@ -67,6 +73,7 @@ export class GuardedPod {
     // In this order, the disk's stamp vouches for the file too.
     const disk = target.read();
     const file = readManifest(target.livePath);
+    this.#noteLook(file, disk);
     if (file.kind === "missing" || (file.kind === "invalid" && file.tooLarge)) {
       this.parts.statusLog.note("warn", "away", disk.live.kind === "foreign" ? disk.live.why : undefined);
       this.isUp = file.kind !== "missing";
@@ -82,10 +89,22 @@ export class GuardedPod {
       return 0;
     }
 
-    const outcome = await this.#loop.turn({ dependencyDown, interrupted: this.#interrupted });
-    await this.#afterTurn(outcome);
-    const hasNewRevision = outcome.judged && (await this.#files.turn(outcome.judged.trial, outcome.judged.facts));
-    return hasNewRevision ? 0 : outcome.nextTurnInMs;
+    const context = { dependencyDown, interrupted: this.#interrupted, sawEverySave: this.#sawEverySave };
+    const { judged, nextTurnInMs } = await this.#loop.turn(context);
+    if (!judged) return nextTurnInMs;
+    await this.#afterTurn(judged);
+    return (await this.#files.turn(judged.record, judged.facts)) ? 0 : nextTurnInMs;
+  }
+
+  /** A manifest that was replaced before it could be stored, or that is too large to read, may have run all the same. */
+  #noteLook(file: ManifestFile, { live }: Disk): void {
+    const { ms } = this.parts.observer.now();
+    const last = this.#lastLook;
+    const digest = file.kind === "valid" ? file.digest : undefined;
+    const wasPassedOver = last?.unstoredDigest !== undefined && last.unstoredDigest !== digest;
+    const isUnread = file.kind === "invalid" && file.tooLarge;
+    if (!last || ms - last.at > LONGEST_LOOK_AWAY_MS || wasPassedOver || isUnread) this.#sawEverySave = false;
+    this.#lastLook = { at: ms, unstoredDigest: live.kind === "foreign" ? digest : undefined };
   }
 
   /** How much longer the file must be left alone before it counts as an edit. */
@@ -99,10 +118,10 @@ export class GuardedPod {
 
   async #store(file: PresentFile, disk: Disk): Promise<boolean> {
     const { target, log } = this.parts;
-    const { file: name, stoodAside } = target.record;
+    const { file: name, stoodAside } = target.guarded;
     const before = this.pod;
     const outcome = await ifUnchanged(target, disk, () => {
-      const stored = storeEdit(target, file, disk.journal);
+      const stored = storeEdit(target, file);
       log.info(
         stored,
         `${before && !stoodAside ? "stored an edit of" : "adopted"} ${name} as revision ${stored.revision}`,
@@ -117,36 +136,43 @@ export class GuardedPod {
   /** Returns whether the live file has been replaced. */
   async #followLateWrite(disk: Disk): Promise<boolean> {
     const { target } = this;
-    if (lateWrite(target, disk.journal)?.kind === "valid") {
+    if (lateWrite(target)?.kind === "valid") {
       return (await ifUnchanged(target, disk, () => makeLateWriteLive(target))) === "written";
     }
-    if (hasWaitedLongEnough(target)) await ifUnchanged(target, disk, () => endLateWrite(target, disk.journal));
+    if (hasWaitedLongEnough(target)) await ifUnchanged(target, disk, () => endLateWrite(target));
     return false;
   }
 
-  async #afterTurn({ judged, settled }: Outcome): Promise<void> {
-    if (!judged) return;
-    const { target, statusLog } = this.parts;
-    const { trial, facts } = judged;
+  async #afterTurn({ record, facts, steps }: NonNullable<Outcome["judged"]>): Promise<void> {
+    const { target, statusLog, observer } = this.parts;
+    const { current: trial, unusable } = record;
     const { live, answer } = facts;
-    const name = target.record.file;
+    const name = target.guarded.file;
+    this.#sawEverySave = true;
+    this.#lastLook = { at: observer.now().ms };
+    const rejected = unusable ?? trial;
+    const kept = goalOf(rejected.state) && target.pathOf(rejected.revision);
+    statusLog.note(
+      "warn",
+      "kept",
+      kept && existsSync(kept) ? `the rejected edit of ${name} is kept in ${kept}` : undefined,
+    );
+    if (live.revision === unusable?.revision) return;
+
     this.#interrupted = false;
     if (answer)
       this.isUp = answer.kind === "healthy" || (answer.kind === "unprobeable" && trial.state.phase !== "Failed");
-    if (target.record.stoodAside) target.saveRecord({ stoodAside: false });
+    if (target.guarded.stoodAside) target.saveGuardRecord({ stoodAside: false });
 
-    const kept = target.layout.revisionManifest(trial.revision);
-    const isKept = fallbackOf(trial.state) && existsSync(kept);
-    statusLog.note("warn", "kept", isKept ? `the rejected edit of ${name} is kept in ${kept}` : undefined);
-    if (live.kind === "invalid" || !settled) return;
+    if (live.kind === "invalid" || steps.some(({ kind }) => kind !== "mark-good")) return;
     const unprobed = `${name} has no probe that can be run from here, so it is judged by its restarts`;
     statusLog.note("info", "unprobed", answer?.kind === "unprobeable" ? unprobed : undefined);
 
     // What the kubelet refuses, and the passing manifests of a rescue, must never be put back.
-    const isPassing = live.kind === "revision" ? live.refusal && trial.state.phase !== "Healthy" : live.rescueStage;
+    const isPassing = live.rescueStage || (live.kind === "revision" && live.refusal && trial.state.phase !== "Healthy");
     const file = readManifest(target.livePath);
     if (isPassing || file.kind !== "valid" || file.changedAt !== live.changedAt) return;
-    if (target.seen()?.bytes.equals(file.bytes) && target.revision(liveRevision(trial))) return;
+    if (target.seen()?.bytes.equals(file.bytes) && target.store.revision(liveRevision(trial))) return;
     await target.exclusively(() => noteLiveFile(target, file, liveRevision(trial)));
   }
 }

@@ -6,16 +6,14 @@
 import { linkSync, renameSync, rmSync } from "node:fs";
 import { hiddenSibling } from "../fs/atomic.ts";
 import { unlessAbsent } from "../fs/files.ts";
-import { type PresentFile, readManifest } from "../fs/manifests.ts";
-import { allTrials, type Journal } from "../policy/journal.ts";
-import { fallbackOf } from "../policy/states.ts";
-import type { RevisionCache } from "../store/revision-cache.ts";
+import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
 
 const LONGEST_WRITE_MS = 10 * 60_000;
 
 interface Place {
   livePath: string;
-  revisions: RevisionCache;
+  /** Any later revision ends the wait for the writer, so this is the one that was rejected. */
+  newestManifest(): ManifestFile;
 }
 
 function pathOf({ livePath }: Place): string {
@@ -29,11 +27,10 @@ export function keepOpenInode(place: Place): void {
 }
 
 /** What has been written to the rejected file since it was replaced, if anything has. */
-export function lateWrite(place: Place, journal: Journal): PresentFile | undefined {
+export function lateWrite(place: Place): PresentFile | undefined {
   const file = readManifest(pathOf(place));
   if (file.kind === "missing") return undefined;
-  const rejected = allTrials(journal).find(({ state }) => fallbackOf(state)?.exact);
-  const stored = place.revisions.read(rejected?.revision ?? 0);
+  const stored = place.newestManifest();
   if (stored.kind === "valid" && file.kind === "valid" && stored.digest === file.digest) return undefined;
   return stored.kind !== "missing" && !stored.bytes.equals(file.bytes) ? file : undefined;
 }
@@ -48,8 +45,8 @@ export function hasWaitedLongEnough(place: Place): boolean {
 }
 
 /** Stops waiting for the writer. What it has written meanwhile is kept. */
-export function endLateWrite(place: Place & { keepUnjudged(bytes: Buffer): void }, journal: Journal): void {
-  const written = lateWrite(place, journal);
+export function endLateWrite(place: Place & { keepUnjudged(bytes: Buffer): void }): void {
+  const written = lateWrite(place);
   if (written) place.keepUnjudged(written.bytes);
   rmSync(pathOf(place), { force: true });
 }

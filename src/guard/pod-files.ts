@@ -2,11 +2,13 @@ import type { HostFiles } from "../fs/host-files.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import type { PodInstance } from "../policy/evidence.ts";
+import type { Step } from "../policy/facts.ts";
+import type { EditRevisions } from "../store/edit-revisions.ts";
 import type { Layout } from "../store/layout.ts";
 import { fileEvidence } from "../tracked/evidence.ts";
 import { Inventory } from "../tracked/inventory.ts";
 import { type Difference, differencesFrom, restore, type Veto } from "../tracked/restore.ts";
-import { differs, entryFor, readSnapshot, type Snapshot } from "../tracked/snapshot.ts";
+import { contentsId, differs, entryFor, readSnapshot, type Snapshot } from "../tracked/snapshot.ts";
 import type { GuardRecord } from "./records.ts";
 import { whyShared } from "./shared-files.ts";
 
@@ -18,6 +20,7 @@ export class PodFiles {
   constructor(
     private readonly layout: Layout,
     private readonly record: GuardRecord,
+    private readonly revisions: EditRevisions,
     host: HostFiles | undefined,
   ) {
     this.inventory = new Inventory({ manifestsFolder: layout.folders.manifests, host, ...record.files });
@@ -25,7 +28,7 @@ export class PodFiles {
   }
 
   snapshot(revision: number): Snapshot {
-    return readSnapshot(this.layout.revisionFolder(revision));
+    return readSnapshot(this.revisions.folderOf(revision));
   }
 
   /** How the files stand against those of revision `good`. Nothing for a pod that reads none. */
@@ -36,9 +39,12 @@ export class PodFiles {
     return fileEvidence({ files, differences, good: this.snapshot(good), live: this.snapshot(revision) }, pods);
   }
 
-  /** Puts back the files of revision `to`, and keeps what they replace with `from`. Gives what went wrong. */
-  restore(pod: Pod | undefined, from: number, to: number): string[] {
-    return restore(this.#differencesFrom(to, pod), this.snapshot(to), this.snapshot(from), this.inventory);
+  /** Puts back each file that still holds what was rejected, and keeps that with its revision. Gives what went wrong. */
+  restore(pod: Pod | undefined, { revision, to, rejectedFiles }: Extract<Step, { kind: "restore-files" }>): string[] {
+    const owed = this.#differencesFrom(to, pod).filter(
+      ({ file }) => rejectedFiles[file.path] === contentsId(file.reading),
+    );
+    return restore(owed, this.snapshot(to), this.snapshot(revision), this.inventory);
   }
 
   /** Undoes a restore. A file that someone has changed since is theirs, and stays. */

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { removeDurably } from "../fs/atomic.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { type Folders, type Layout, layoutOf, targetsWithOwnFolder } from "../store/layout.ts";
-import { readRecord, removeSpare, writeRecord } from "../store/record-file.ts";
+import { readRecord, removeSpare } from "../store/record-file.ts";
 
 const guardRecord = z.object({
   /** Its name in the manifests folder. */
@@ -40,13 +40,4 @@ export function guardedTargets(folders: Folders): { layout: Layout; record: Guar
     const record = readGuardRecord(layout);
     return record ? [{ layout, record }] : [];
   });
-}
-
-/** Lets one edit have a trial although it has failed before. */
-export function allowRetry(layout: Layout, digest: string): void {
-  writeRecord(layout.retryMark, { digest });
-}
-
-export function isRetryAllowed(layout: Layout, digest: string): boolean {
-  return readRecord(layout.retryMark, z.object({ digest: z.string() }))?.digest === digest;
 }

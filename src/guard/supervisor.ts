@@ -78,7 +78,7 @@ export class Supervisor {
     for (const entry of files) {
       const [name, { file, pod }] = entry;
       const isWanted = only.length === 0 || only.some((wanted) => matches(wanted, entry));
-      if (!isWanted || this.#pods.get(name)?.target.record.file === file) continue;
+      if (!isWanted || this.#pods.get(name)?.target.guarded.file === file) continue;
       const layout = layoutOf(folders, name);
       this.#start(layout, { ...readGuardRecord(layout), file, pod, ...this.parts.settings });
     }
@@ -87,7 +87,7 @@ export class Supervisor {
   #start(layout: Layout, record: GuardRecord): void {
     const guarded = this.parts.guardedPodFor(layout, record);
     this.#pods.set(layout.name, guarded);
-    guarded.target.saveRecord();
+    guarded.target.saveGuardRecord();
     void this.#keepTurning(layout, guarded);
   }
 
@@ -108,12 +108,12 @@ export class Supervisor {
 
   /** Under a new cluster the target starts anew, with no revisions. Until that has worked, it is not judged. */
   async #isSameCluster({ target }: GuardedPod): Promise<boolean> {
-    const { layout, record } = target;
+    const { layout, guarded: record } = target;
     try {
       const cluster = clusterOf(layout.folders, record);
       if (cluster === record.cluster) return true;
       if (!isOfEarlierCluster(layout.folders, record, cluster)) {
-        target.saveRecord({ cluster });
+        target.saveGuardRecord({ cluster });
         return true;
       }
       const archive = await withLock(layout.lock, () => archiveRevisions(layout));
@@ -121,7 +121,7 @@ export class Supervisor {
         { archive },
         `${record.file} belongs to another cluster now; its earlier revisions are in ${archive}`,
       );
-      target.saveRecord({ cluster });
+      target.saveGuardRecord({ cluster });
       this.#pods.delete(layout.name);
     } catch (error) {
       this.#statusLog.note(

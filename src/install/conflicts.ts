@@ -2,10 +2,10 @@ import { basename } from "node:path";
 import { copiesOf } from "../fs/manifests.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { progressOf } from "../manifest/fallback.ts";
-import { liveTrial } from "../policy/journal.ts";
+import { liveTrial } from "../policy/disk.ts";
 import { InstalledTarget, monitoredRevision } from "../store/installed-target.ts";
 import type { Layout } from "../store/layout.ts";
-import { prunedUpTo } from "../store/revision-store.ts";
+import { prunedUpTo } from "../store/revisions.ts";
 import { isStoredAs } from "./numbering.ts";
 import type { Plan } from "./plan.ts";
 import type { InstallRequest } from "./request.ts";
@@ -15,7 +15,7 @@ export function refuseConflicts(request: InstallRequest, plan: Plan): void {
   const { layout, revision, manifest, replaces, files, alreadyStored } = plan;
   const [copy] = copiesOf(layout.installedManifest, manifest.pod);
   if (copy) throw new Error(`${copy} in ${layout.folders.manifests} already defines this pod: move it away first`);
-  // The failed revision has the rescue's UID and other container names, and that change in place panics the kubelet.
+  // The failed revision has the rescue's UID, so the kubelet would leave the revived container running in its place.
   const rescued = replaces.kind === "valid" && progressOf(replaces.pod).rescueStage && fallbackNote(replaces.pod);
   if (rescued && rescued.forRevision === revision) {
     throw new Error(`a rescue from revision ${revision} is under way: \`startup-monitor wait\` first`);

@@ -1,15 +1,14 @@
 import { basename } from "node:path";
 import type { ManifestFile } from "../fs/manifests.ts";
+import { haveSameContents, readTree } from "../fs/tree.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { Manifest } from "../manifest/parse.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import { allTrials, type Journal } from "../policy/journal.ts";
 import type { Layout } from "../store/layout.ts";
-import { nextRevision } from "../store/revision-store.ts";
 import { readRevision, revisionNumbers } from "../store/revisions.ts";
+import type { Store } from "../store/store.ts";
 import { renderPod, withRevisionLabel } from "./render.ts";
 import type { InstallRequest } from "./request.ts";
-import { haveSameContents, readTree } from "./supporting-files.ts";
 
 export interface Numbering {
   revision: number;
@@ -20,16 +19,16 @@ export interface Numbering {
 }
 
 /** The number of the revision to install, and of the manifest that it replaces where that has none. */
-export function numberingOf(request: InstallRequest, replaces: ManifestFile, journal: Journal): Numbering {
+export function numberingOf(request: InstallRequest, replaces: ManifestFile, store: Store): Numbering {
   const { layout, source, revision: given } = request;
-  const next = nextRevision(layout, journal);
+  const next = store.nextRevision();
   const preexisting = preexistingRevision(layout, replaces, given, next);
   if (given !== undefined) return { revision: given, nextFree: next, preexisting };
   const label = replaces.kind === "valid" ? (revisionLabel(replaces.pod) ?? 0) : 0;
   const following = Math.max(next, label + 1, (preexisting?.revision ?? 0) + 1);
   // An install that was killed has left its revision stored and never live, and this one finishes it.
   const left = following - 1;
-  const unused = left > label && !allTrials(journal).some((trial) => trial.revision === left) && !preexisting;
+  const unused = left > Math.max(label, store.load().record.lastRevision) && !preexisting;
   const revision = unused && isStoredAs(request, left, renderPod(source, left)) ? left : following;
   return { revision, nextFree: next, preexisting };
 }

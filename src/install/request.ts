@@ -1,5 +1,5 @@
+import type { Entry } from "../fs/tree.ts";
 import type { Layout } from "../store/layout.ts";
-import type { Entry } from "../store/revision-store.ts";
 import type { PodSource } from "./render.ts";
 
 /** What `install` was asked to do. */

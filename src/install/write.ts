@@ -3,11 +3,11 @@ import { linkAtomically, PRIVATE_FILE, removeDurably, writeAtomically } from "..
 import { isOccupied } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { removeGuardRecord } from "../guard/records.ts";
-import { withoutCurrent } from "../policy/journal.ts";
+import { endUnjudged } from "../policy/transitions.ts";
 import { keepOverwritten } from "../store/overwritten.ts";
 import { removeRevision, storeRevision } from "../store/revision-store.ts";
-import { markGood } from "../store/revisions.ts";
-import { StateFile } from "../store/state-file.ts";
+import { installedRevisions, markGood } from "../store/revisions.ts";
+import { Store } from "../store/store.ts";
 import type { Plan } from "./plan.ts";
 
 export interface WriteOptions {
@@ -61,10 +61,10 @@ export async function writeInstall(
 }
 
 /** Nothing will judge this revision, so the last verdict is history. */
-function forgetVerdict({ layout }: Plan): void {
-  const state = new StateFile(layout);
-  const { journal } = state.load();
-  if (journal.current) state.save(withoutCurrent(journal));
+function forgetVerdict({ layout, revision }: Plan): void {
+  const store = new Store(layout, installedRevisions(layout));
+  const { record } = store.load();
+  if (record.lastTrial > 0) store.save(endUnjudged(record, revision));
 }
 
 async function isMonitoredWithin({ layout, revision }: Plan, ms: number): Promise<boolean> {

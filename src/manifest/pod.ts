@@ -59,8 +59,6 @@ export interface Volume {
 
 export const API_SERVER = "kube-apiserver";
 export const ETCD = "etcd";
-/** These answer while they wait for their lease, and need the API server to keep it. */
-export const LEADER_ELECTED = ["kube-controller-manager", "kube-scheduler"];
 
 export function namespaceOf(pod: Pod): string {
   return pod.metadata.namespace || "default";

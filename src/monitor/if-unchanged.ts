@@ -1,4 +1,4 @@
-import type { Disk } from "../policy/facts.ts";
+import type { Disk } from "../policy/disk.ts";
 import type { Target } from "./interfaces.ts";
 
 /** Lock, check, write: runs `write` unless another process holds the installer lock, or has written since `seen`. */

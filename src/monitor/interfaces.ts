@@ -2,21 +2,25 @@
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import type { Instant } from "../policy/deadline.ts";
+import type { Disk } from "../policy/disk.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "../policy/evidence.ts";
-import type { Disk, Facts, Step } from "../policy/facts.ts";
-import type { Journal } from "../policy/journal.ts";
+import type { Facts, Step } from "../policy/facts.ts";
+import type { TargetRecord } from "../policy/record.ts";
 import type { Status } from "../policy/status.ts";
 
 /** One static pod's files. The core assumes no file name, label or UID: the target knows those. */
 export interface Target {
-  read(): Disk;
+  /** `requested` is a revision that a person has asked for, which is then among those that are read. */
+  read(requested?: number): Disk;
   /** Runs `write` under the installer lock. Returns false, having done nothing, while another process holds it. */
   exclusively(write: () => void): Promise<boolean>;
-  /** Never fails: a journal that cannot be written is kept in memory. */
-  save(journal: Journal): void;
-  /** Keeps a journal in memory until the lock can be had. */
-  remember(journal: Journal): void;
+  /** Never fails: a record that cannot be written is kept in memory. */
+  save(record: TargetRecord): void;
+  /** Keeps a record in memory until the lock can be had. */
+  remember(record: TargetRecord): void;
   apply(step: Step): void;
+  /** By reason, for the metrics. */
+  fallbackCounts(): Record<string, number>;
   /** Where the files that the pod reads are tracked. */
   fileEvidence?(facts: Facts): FileEvidence | undefined;
 }
@@ -42,6 +46,8 @@ export interface Observer {
   /** `made` is the pod that the manifest has made, if it has. */
   obstacles(pod: Pod, context: { made?: PodInstance; fallbackPod?: Pod }): Promise<Obstacle[]>;
   kubelet(): Promise<KubeletState>;
+  /** Whether anything but logs and sockets has changed in these host folders. Undefined where that cannot be seen. */
+  hasWritten(folders: string[], since: number): boolean | undefined;
 }
 
 export interface Transition {
@@ -50,7 +56,7 @@ export interface Transition {
   pod?: Pod;
   /** The static pod's UID, where the logs or the manifest tell it. */
   podUid?: string;
-  fallbacks: Journal["fallbacks"];
+  fallbacks: Record<string, number>;
 }
 
 /** Hears each change of phase. It returns at once and never throws. */

@@ -1,18 +1,12 @@
 import type { Pod } from "../manifest/pod.ts";
 import { decide } from "../policy/decide.ts";
-import {
-  type Decision,
-  type Disk,
-  type Facts,
-  type Live,
-  NO_MEMORY,
-  type Settings,
-  type Step,
-} from "../policy/facts.ts";
-import { replacedPod } from "../policy/health.ts";
-import { allTrials, type Journal, liveTrial, type Probing } from "../policy/journal.ts";
+import { type Disk, type Live, liveTrial } from "../policy/disk.ts";
+import { isEqual } from "../policy/equal.ts";
+import { type Decision, type Facts, type Judging, NO_MEMORY, type Settings, type Step } from "../policy/facts.ts";
+import { replacedRevision } from "../policy/health.ts";
 import { PACE_MS, paceOf } from "../policy/pace.ts";
-import { fallbackOf, isAtRest, type Trial } from "../policy/states.ts";
+import { latestTrial, type Probing, type TargetRecord } from "../policy/record.ts";
+import { isAtRest, type Trial } from "../policy/states.ts";
 import { statusOf } from "../policy/status.ts";
 import { messageOf } from "../text.ts";
 import { ifUnchanged } from "./if-unchanged.ts";
@@ -28,6 +22,7 @@ export interface LoopParts {
   settings: Settings;
   /** Whether to go on probing a pod that has had its verdict. */
   watchesAfterVerdict: boolean;
+  /** Absent in a command, which asks the pod as its watcher does. */
   probing?: Probing;
   target: Target;
   observer: Observer;
@@ -37,17 +32,22 @@ export interface LoopParts {
 }
 
 /** What only the loop's caller knows. */
-export type Context = Partial<Pick<Facts, "dependencyDown" | "interrupted">>;
+export type Context = Partial<Pick<Facts, "dependencyDown" | "interrupted" | "sawEverySave" | "rollback">>;
 
 export interface Outcome {
   /** Absent while there is nothing to judge, or the turn could not be finished. */
-  judged?: { trial: Trial; facts: Facts };
-  /** The disk shows all that the record promises. */
-  settled: boolean;
+  judged?: {
+    record: Judging;
+    facts: Facts;
+    /** What the disk did not show yet, and what went wrong with those steps that failed. */
+    steps: Step[];
+    errors: Map<Step, unknown>;
+    refusal?: string;
+  };
   nextTurnInMs: number;
 }
 
-const UNFINISHED: Outcome = { settled: false, nextTurnInMs: PACE_MS.usual };
+const UNFINISHED: Outcome = { nextTurnInMs: PACE_MS.usual };
 
 /** observe, decide, apply, report. Each turn reads the disk anew, so a missed event costs time and nothing else. */
 export class Loop {
@@ -59,7 +59,7 @@ export class Loop {
   /** Never rejects: whatever went wrong is logged, and tried again next turn. */
   async turn(context: Context = {}): Promise<Outcome> {
     try {
-      const outcome = await this.#turn(context);
+      const outcome = await this.turnOrThrow(context);
       this.parts.statusLog.note("error", "turn", undefined);
       return outcome;
     } catch (error) {
@@ -70,15 +70,17 @@ export class Loop {
 
   /** Reporters hear the state at each start, also one at which nothing is judged. */
   announceRecord(pod: Pod | undefined): void {
-    const { journal, lastKnownGood } = this.parts.target.read();
-    if (journal.current) this.#tell(journal.current, journal, { lastKnownGood, pod });
+    const { record } = this.parts.target.read();
+    const trial = latestTrial(record);
+    if (trial) this.#tell(trial, record, { pod });
   }
 
-  async #turn(context: Context): Promise<Outcome> {
-    const { target, settings, observer, statusLog, probing, onReplacing } = this.parts;
+  async turnOrThrow(context: Context): Promise<Outcome> {
+    const { target, settings, observer, statusLog, onReplacing } = this.parts;
+    const hasJustLooked = this.#last !== undefined && observer.now().ms - this.#last.now.ms <= LONGEST_GAP_MS;
     // Two healthy answers say nothing of a long time between them in which nobody asked.
-    if (observer.now().ms - (this.#last?.now.ms ?? 0) > LONGEST_GAP_MS) this.#memory = { ...this.#memory, since: {} };
-    const disk = target.read();
+    if (!hasJustLooked) this.#memory = { ...NO_MEMORY, excusedStarts: this.#memory.excusedStarts };
+    const disk = target.read(context.rollback?.to);
     const { live } = disk;
     statusLog.note("info", "idle", live.kind === "foreign" ? `waiting: ${live.why}` : undefined);
     if (live.kind === "foreign") {
@@ -87,26 +89,26 @@ export class Loop {
     }
 
     const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
-    const depth = this.#depth(disk, live);
+    const depth = context.rollback ? "all" : this.#depth(disk, live);
     const observed = await this.#unlessChanged(disk, observe(disk, live, observer, depth));
-    if (!observed) return { ...UNFINISHED, nextTurnInMs: 0 };
-    const files = depth === "all" ? target.fileEvidence?.(observed) : undefined;
-    const facts = { ...observed, ...context, installerBusy, files };
+    if (!observed) return { nextTurnInMs: 0 };
+    const known = { ...observed, sawEverySave: hasJustLooked, ...context, installerBusy };
+    const facts = { ...known, files: depth === "all" ? target.fileEvidence?.(known) : undefined };
     const decision = decide(facts, settings, this.#memory);
-    const journal = { ...decision.journal, probing: { ...probing, judgedBy: judgedBy(facts) } };
-    const trial = journal.current;
-    if (!trial || decision.journal === disk.journal) return UNFINISHED;
+    if (!decision) return UNFINISHED;
 
-    const { steps } = decision;
-    const applied =
-      steps.length > 0 || !isSameRecord(journal, disk.journal) ? await this.#apply(disk, journal, steps) : [];
-    if (!applied) return { ...UNFINISHED, nextTurnInMs: PACE_MS.hurried };
+    const { steps, refusal } = decision;
+    const record = { ...decision.record, probing: this.#probingAfter(facts) };
+    const hasWork = !refusal && (steps.length > 0 || !isEqual(record, disk.record));
+    const errors = hasWork ? await this.#apply(disk, record, steps) : new Map();
+    if (!errors) return { nextTurnInMs: PACE_MS.hurried };
     this.#memory = decision.memory;
     this.#last = { now: observer.now(), answer: facts.answer };
 
-    onReplacing?.(previousPod(trial, facts));
-    this.#report(facts, decision, applied);
-    return { judged: { trial, facts }, settled: steps.length === 0, nextTurnInMs: paceOf(trial.state, facts) };
+    onReplacing?.(previousPod(record.current, facts));
+    this.#report(facts, decision);
+    const { state } = latestTrial(record) ?? record.current;
+    return { judged: { record, facts, steps, errors, refusal }, nextTurnInMs: paceOf(state, facts) };
   }
 
   /** A probe may hang for its whole timeout, and an edit that is saved meanwhile must not wait for it. */
@@ -127,77 +129,64 @@ export class Loop {
     const trial = liveTrial(disk);
     if (!trial || !isAtRest(trial.state)) return "all";
     if (!this.parts.watchesAfterVerdict) return "nothing";
-    const isWell = this.#last?.answer?.kind === "healthy" && disk.journal.baseline?.writtenAt === live.changedAt;
+    const isWell = this.#last?.answer?.kind === "healthy" && disk.record.baseline?.writtenAt === live.changedAt;
     return isWell ? "probes" : "all";
   }
 
-  /** Records the intention, acts, and gives the steps that worked. Does nothing if another has written since `seen`. */
-  async #apply(seen: Disk, journal: Journal, steps: Step[]): Promise<Step[] | undefined> {
+  #probingAfter({ answer, record }: Facts): Probing {
+    const probing = { ...(this.parts.probing ?? record.probing), judgedBy: record.probing?.judgedBy };
+    return answer ? { ...probing, judgedBy: answer.kind === "unprobeable" ? "restarts" : "probes" } : probing;
+  }
+
+  /** Records the intention, acts, and gives the steps that failed. Does nothing if another has written since `seen`. */
+  async #apply(seen: Disk, record: Judging, steps: Step[]): Promise<Map<Step, unknown> | undefined> {
     const { target, statusLog } = this.parts;
-    let applied: Step[] | undefined;
+    const errors = new Map<Step, unknown>();
     const outcome = await ifUnchanged(target, seen, () => {
-      target.save(journal);
-      applied = steps.filter((step) => this.#attempt(step));
+      if (!isEqual(record, seen.record)) target.save(record);
+      for (const step of steps) this.#attempt(step, errors);
     });
     const locked = outcome === "locked";
     statusLog.note("info", "lock", locked ? "waiting: another process holds the installer lock" : undefined);
     // The clock of a new trial runs from when it was first seen, not from when the lock came free.
-    if (locked && journal.current?.state.phase === "Trial" && target.read().stamp === seen.stamp) {
-      target.remember(journal);
-    }
-    return applied;
+    const isOnlyNews = record.current.state.phase === "Trial" && steps.length === 0;
+    if (locked && isOnlyNews && target.read().stamp === seen.stamp) target.remember(record);
+    return outcome === "written" ? errors : undefined;
   }
 
   /** A step that fails holds up no other. If it is still owed, the next turn asks for it again. */
-  #attempt(step: Step): boolean {
+  #attempt(step: Step, errors: Map<Step, unknown>): void {
     const { target, statusLog } = this.parts;
     try {
       target.apply(step);
       statusLog.note("error", step.kind, undefined);
-      return true;
     } catch (error) {
       statusLog.note("error", step.kind, `the step ${step.kind} failed: ${messageOf(error)}`);
-      return false;
+      errors.set(step, error);
     }
   }
 
-  #report(facts: Facts, { journal, passed }: Decision, applied: Step[]): void {
-    const { live, running, fallbackTarget } = facts;
-    const about = {
-      lastKnownGood: applied.find((step) => step.kind === "mark-good")?.revision ?? facts.lastKnownGood,
-      pod: live.kind === "invalid" ? fallbackTarget?.pod : live.pod,
-      podUid: (running.kind === "new" && running.uid) || (live.kind === "invalid" ? undefined : live.pod.metadata.uid),
-    };
-    for (const trial of [...passed, ...allTrials(journal).slice(0, 1)]) this.#tell(trial, journal, about);
+  #report({ live, running, fallbackTarget }: Facts, { record, passed }: Decision): void {
+    const pod = live.kind === "invalid" ? fallbackTarget?.pod : live.pod;
+    const podUid = (running.kind === "new" && running.uid) || (live.kind === "invalid" ? undefined : pod?.metadata.uid);
+    for (const trial of [...passed, latestTrial(record) ?? record.current]) this.#tell(trial, record, { pod, podUid });
+    const stage = record.rescue?.stage;
+    const rescue = stage && `the kubelet is not replacing the failed pod; rescue stage: ${stage}`;
+    this.parts.statusLog.note("warn", "rescue", rescue);
   }
 
-  #tell(trial: Trial, { fallbacks }: Journal, about: { lastKnownGood?: number; pod?: Pod; podUid?: string }): void {
-    const { name, node, statusLog, observer } = this.parts;
-    const { lastKnownGood, ...pod } = about;
-    statusLog.tell(trial, {
-      status: statusOf(trial, { name, node, lastKnownGood }, observer.now()),
-      ...pod,
-      fallbacks,
-    });
+  #tell(trial: Trial, { good }: TargetRecord, about: { pod?: Pod; podUid?: string }): void {
+    const { name, node, statusLog, observer, target } = this.parts;
+    const status = statusOf(trial, { name, node, lastKnownGood: good }, observer.now());
+    statusLog.tell(trial, status, () => ({ status, ...about, fallbacks: target.fallbackCounts() }));
   }
-}
-
-function judgedBy({ answer, journal }: Facts): Probing["judgedBy"] {
-  if (!answer) return journal.probing?.judgedBy;
-  return answer.kind === "unprobeable" ? "restarts" : "probes";
 }
 
 function previousPod({ state }: Trial, facts: Facts): { pod: Pod; uid: string } | undefined {
   const { running, live, shadow } = facts;
   // The kubelet stops no pod for a manifest that it refuses, or that a copy overrules.
-  const isChanged = !shadow && !(live.kind === "revision" && live.refusal) && !fallbackOf(state)?.exact;
+  const isChanged = !shadow && !(live.kind === "revision" && live.refusal);
   const isUnderWay = state.phase === "Trial" || state.phase === "FallingBack";
-  const pod = isChanged && isUnderWay && running.kind === "previous" ? replacedPod(facts) : undefined;
+  const pod = isChanged && isUnderWay && running.kind === "previous" ? replacedRevision(facts)?.pod : undefined;
   return pod && running.uid ? { pod, uid: running.uid } : undefined;
-}
-
-/** As stored, where an absent field and an undefined one are the same. */
-function isSameRecord(a: unknown, b: unknown): boolean {
-  if (a === b || typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b;
-  return Object.keys({ ...a, ...b }).every((key) => isSameRecord(Reflect.get(a, key), Reflect.get(b, key)));
 }

@@ -1,5 +1,5 @@
-import { fallbackOf, type Trial } from "../policy/states.ts";
-import { headline } from "../policy/status.ts";
+import type { Trial } from "../policy/states.ts";
+import { headline, type Status } from "../policy/status.ts";
 import type { Announce, Log, Transition } from "./interfaces.ts";
 
 /** Says each thing once, so that the log has a line for each change and none for each probe. */
@@ -11,17 +11,14 @@ export class StatusLog {
     private readonly announce: Announce = () => {},
   ) {}
 
-  tell(trial: Trial, transition: Transition): void {
-    const { status } = transition;
+  tell(trial: Trial, status: Status, transition: () => Transition): void {
     const moved = this.#isNews("phase", `${trial.id} ${status.phase} ${status.fallbackTo}`);
     if (this.#isNews("finding", status.reason ?? status.message) || moved) {
       const calm = status.phase === "Trial" || status.phase === "Healthy";
       // The log has a time of its own.
       this.log[calm ? "info" : "warn"]({ ...status, time: undefined }, headline(status));
     }
-    if (moved) this.announce(transition);
-    const stage = fallbackOf(trial.state)?.rescue?.stage;
-    this.note("warn", "rescue", stage && `the kubelet is not replacing the failed pod; rescue stage: ${stage}`);
+    if (moved) this.announce(transition());
   }
 
   /** Logs a standing condition when it begins or changes. No message means that it has ended. */

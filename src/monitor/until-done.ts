@@ -26,9 +26,9 @@ export interface MonitorParts {
 export async function untilDone(parts: MonitorParts): Promise<void> {
   let finished: { key: string; at: number } | undefined;
   for (;;) {
-    const { judged, settled, nextTurnInMs } = await parts.loop.turn();
-    if (judged && settled && isFinal(judged.trial, judged.facts, parts.settings)) {
-      const { id, state } = judged.trial;
+    const { judged, nextTurnInMs } = await parts.loop.turn();
+    if (judged?.steps.length === 0 && isFinal(judged.record.current, judged.facts, parts.settings)) {
+      const { id, state } = judged.record.current;
       try {
         if (finished?.key !== `${id} ${state.phase}`) {
           if (state.phase === "Healthy") await parts.acknowledge();
@@ -40,7 +40,7 @@ export async function untilDone(parts: MonitorParts): Promise<void> {
         parts.statusLog.note("warn", "finish", `cannot finish yet: ${messageOf(error)}; trying again`);
       }
     }
-    await parts.sleep(judged && isAtRest(judged.trial.state) ? PACE_MS.hurried : nextTurnInMs);
+    await parts.sleep(judged && isAtRest(judged.record.current.state) ? PACE_MS.hurried : nextTurnInMs);
   }
 }
 

@@ -1,12 +1,6 @@
 /** What a pod's files have to do with its failure. */
 
-import { programOf } from "../components/program.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
-import { ETCD } from "../manifest/pod.ts";
-import type { Facts } from "./facts.ts";
-import { runningContainers } from "./health.ts";
-import { unfinishedTrials } from "./journal.ts";
-import type { Trial } from "./states.ts";
 
 /** How an error can refer to a file: by a name (a path or a flag), or by a phrase for its kind, in lower case. */
 export interface FileClues {
@@ -18,6 +12,8 @@ export interface ChangedFile extends FileClues {
   path: string;
   /** False if it was saved after the pod last started, and so cannot be why that start failed. */
   inUse: boolean;
+  /** The digest of what it holds. Absent where it has been put back already. */
+  contents?: string;
   /** Why it cannot be restored. */
   obstacle?: string;
 }
@@ -50,23 +46,15 @@ export function blamesRestorableFile(error: string, files: FileEvidence | undefi
   return files !== undefined && blamedFiles(error, files).some(({ obstacle }) => obstacle === undefined);
 }
 
-/** etcd's configuration file names its data directory and its members, so it goes back only if etcd never got that far. */
-export function riskOfRestore({ id, progress }: Trial, facts: Facts): string | undefined {
-  const { live, files, journal, lastKnownGood } = facts;
-  const config = files?.changed.find(
-    ({ names, inUse, obstacle }) => inUse && !obstacle && names.includes("--config-file"),
+/** The contents of each file that can be restored, if there is any. With `goal`, only those that it rejected. */
+export function rejectedFilesOf(
+  files: FileEvidence | undefined,
+  goal?: Record<string, string>,
+): Record<string, string> | undefined {
+  const entries = (files?.changed ?? []).flatMap(({ path, contents, obstacle }) =>
+    contents && !obstacle && (!goal || goal[path] === contents) ? [[path, contents]] : [],
   );
-  if (!files || !config || live.kind === "invalid" || programOf(live.pod)?.name !== ETCD) return undefined;
-  const runs = runningContainers(facts).flatMap(({ runs }) =>
-    runs.filter(({ startedAt }) => startedAt > files.writtenAt),
-  );
-  const diedEarly = runs.length > 0 && runs.every(({ reachedData }) => reachedData === false);
-  // An attempt just before this one may have run with yet other contents.
-  const isFirstAttempt = unfinishedTrials(journal).every(
-    (other) => other.id === id || other.revision === lastKnownGood,
-  );
-  if (diedEarly && isFirstAttempt && progress !== "Ready") return undefined;
-  return `etcd has run with a changed ${config.path}, which may name another data directory or other members: fix that file`;
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 /** Adds to a failure's message what is known of the pod's files. */

@@ -2,9 +2,14 @@
 import { blamedFiles } from "./changed-files.ts";
 import type { Run } from "./evidence.ts";
 import type { Facts, Memory, Turn } from "./facts.ts";
-import { isProbed, runningContainers } from "./health.ts";
+import { firstSeen, isProbed, runningContainers } from "./health.ts";
 import type { ContainerRuns } from "./running.ts";
 import type { Trial } from "./states.ts";
+
+/** Of SIGINT, SIGKILL and SIGTERM. */
+const KILLED_CODES = [130, 137, 143];
+/** A server that is starting gets past a harmless complaint in this time. */
+const LAST_WORDS_MS = 2000;
 
 /** A container that has restarted, and is not known to be well again. */
 export function crashingContainer(turn: Turn): ContainerRuns | undefined {
@@ -24,31 +29,30 @@ export function ownStarts({ excusedStarts }: Turn, { name, starts }: ContainerRu
  * A container that will go on crashing however long we wait. When in doubt there is none. Trouble outside
  * the pod excuses all but a refused command line.
  */
-export function hopelessContainer(turn: Turn, excused: boolean): ContainerRuns | undefined {
+export function hopelessContainer(turn: Turn, trial: Trial, excused: boolean): ContainerRuns | undefined {
   return runningContainers(turn.facts).find((container) => {
     const { runs } = container;
     const starts = ownStarts(turn, container);
     const [earlier, last] = [runs.at(-2), runs.at(-1)];
     if (hasUsageError(earlier) && (starts >= 2 || hasUsageError(last))) return true;
     if (excused || runs.slice(-3).some(({ lastError }) => lastError?.kind === "passing")) return false;
-    return (
-      (hasExited(last) && (starts >= 2 || blamesChangedFile(turn.facts, last))) ||
-      (starts >= 3 && isDown(turn, container))
-    );
+    if (hasCrashed(last)) return (starts >= 2 && !wasKilled(earlier)) || blamesChangedFile(turn.facts, last);
+    return starts >= 3 && isDown(turn, container) && keepsEnding(turn, trial, container);
   });
 }
 
 /** Whether this turn is the first to see a restart. */
-export function hasJustRestarted({ timers }: Turn, { name, runs }: ContainerRuns): boolean {
-  return timers.held(`started ${name}`) && !timers.held(`started ${name} ${runs.at(-1)?.restart}`);
+export function hasJustRestarted({ starts }: Turn, { name, runs }: ContainerRuns): boolean {
+  return Object.hasOwn(starts, name) && starts[name]?.restart !== runs.at(-1)?.restart;
 }
 
-/** Notes each container's present start, for the next turn to compare with. */
-export function noteStarts({ facts, timers }: Turn): void {
-  for (const { name, runs } of runningContainers(facts)) {
-    timers.lasted(`started ${name}`);
-    timers.lasted(`started ${name} ${runs.at(-1)?.restart}`);
-  }
+/** Each container's present start, for the next turn to compare with. */
+export function latestStarts(turn: Turn): Memory["starts"] {
+  const entries = runningContainers(turn.facts).map((container) => {
+    const restart = container.runs.at(-1)?.restart ?? 0;
+    return [container.name, { restart, since: firstSeen(turn, container) }];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Excuses every start before each container's latest. */
@@ -58,7 +62,7 @@ export function startsSoFar(facts: Facts): Memory["excusedStarts"] {
 
 /** A good revision that is installed again keeps its pod, whose earlier restarts are not this trial's. */
 export function startsBeforeTrial({ state, revision }: Trial, facts: Facts): Memory["excusedStarts"] {
-  return state.phase === "Trial" && revision === facts.lastKnownGood ? startsSoFar(facts) : {};
+  return state.phase === "Trial" && revision === facts.record.good ? startsSoFar(facts) : {};
 }
 
 /** Where a file is newer than the manifest, the starts before it was saved were another revision's. */
@@ -70,6 +74,38 @@ export function startsWithOlderFiles(facts: Facts): Memory["excusedStarts"] {
   return Object.fromEntries(
     runningContainers(facts).map(({ name, starts, runs }) => [name, Math.max(0, starts - since(runs))]),
   );
+}
+
+/**
+ * A log does not show who ended a run, and a program that is asked to stop may exit with 0. So two ends prove nothing
+ * until the next start has gone the same way.
+ */
+function keepsEnding(turn: Turn, { wasReady }: Trial, container: ContainerRuns): boolean {
+  const [first, second, last] = [-3, -2, -1].map((index) => container.runs.at(index));
+  if ([first, second, last].some(wasKilled)) return false;
+  if (hasCrashed(second)) return true;
+  const error = errorOf(last);
+  const isSameError = error !== undefined && error === errorOf(second);
+  if (turn.timers.hasLasted("sameErrorAgain", LAST_WORDS_MS, isSameError, error)) return true;
+  return ownStarts(turn, container) >= 4 && !(wasReady && isProbed(turn.facts, container.name));
+}
+
+/** Without its times and process ids. */
+function errorOf(run: Run | undefined): string | undefined {
+  return run?.lastError?.line.replace(/\d+/g, "");
+}
+
+/** The runtime shows that it ended by itself, or for its memory. */
+function hasCrashed(run: Run | undefined): boolean {
+  return run?.status?.kind === "exited" && run.status.code !== 0 && !wasKilled(run);
+}
+
+/** By a person, a reboot or a liveness probe. The timeout deals with the last of these. */
+function wasKilled(run: Run | undefined): boolean {
+  const status = run?.status;
+  if (status?.kind !== "exited" || status.reason === "OOMKilled" || status.neverRan) return false;
+  // A runtime says `Unknown` of a container that it finds dead as it starts.
+  return status.reason === "Unknown" || KILLED_CODES.includes(status.code);
 }
 
 function isDown(turn: Turn, container: ContainerRuns): boolean {

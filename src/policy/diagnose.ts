@@ -45,7 +45,7 @@ export function findingOf(turn: Turn): Finding {
   if (fault) return fault;
   if (obstacles[0]) return { message: obstacleCause(obstacles[0]).message };
   if (running.kind === "previous") {
-    const isLate = timers.lasted("watching") >= Math.min(replacementMs(facts), settings.timeoutMs);
+    const isLate = timers.hasLasted("watching", Math.min(replacementMs(facts), settings.timeoutMs));
     return { message: `waiting for the kubelet to replace the pod${isLate ? `: ${RESTART_KUBELET}` : ""}` };
   }
   if (answer?.kind === "unhealthy" && answer.contact === "answered") return answer.cause;

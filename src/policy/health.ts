@@ -1,10 +1,10 @@
 /** Is the live manifest's pod healthy? An answer counts only if it came from that pod. */
 
-import { programOf } from "../components/program.ts";
-import { gracePeriodMs, LEADER_ELECTED, lastingContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import { defaultMinReadyMs } from "../components/traits.ts";
+import { gracePeriodMs, lastingContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import { type Revision, revisionIn } from "./disk.ts";
 import type { Answer, Run } from "./evidence.ts";
-import { type Facts, storedPod, type Turn } from "./facts.ts";
-import { triedManifests } from "./journal.ts";
+import type { Facts, Turn } from "./facts.ts";
 import type { ContainerRuns } from "./running.ts";
 import { liveRevision } from "./states.ts";
 
@@ -14,8 +14,8 @@ const RESCAN_MS = 21_000;
 const BACK_OFF_MS = { first: 2000, second: 20_000, longest: 320_000 };
 
 export interface Health {
-  /** How long the pod has passed its probes with no restart; negative while it does not. */
-  passingMs: number;
+  /** How long the pod has passed its probes with no restart; absent while it does not. */
+  passingMs?: number;
   /** No container may be waiting for its next start. */
   stable: boolean;
   /** The probes pass, and only time can show whose answers those are. */
@@ -27,9 +27,9 @@ export interface Health {
 export function healthOf(turn: Turn): Health {
   const { facts, timers } = turn;
   const { live, answer, shadow } = facts;
-  if (live.kind === "invalid" || shadow || !answer) return { passingMs: -1, stable: false, unproven: false };
+  if (live.kind === "invalid" || shadow || !answer) return { stable: false, unproven: false };
   const containers = runningContainers(facts);
-  const closed = timers.ever(`port closed ${live.changedAt}`, isPortClosed(answer));
+  const closed = timers.hasEverHeld("portWasClosed", isPortClosed(answer), live.changedAt);
   const own = isOwnAnswer(turn, live.pod, closed);
   const hasExited = containers.some(({ runs }) => runs.at(-1)?.status?.kind === "exited");
   const lacksImage = facts.obstacles.some(({ kind }) => kind === "image");
@@ -37,19 +37,18 @@ export function healthOf(turn: Turn): Health {
   // A log shows an exit only by the next start, which needs the kubelet.
   const isUnseen = facts.kubelet === "down" && unprobed.some(({ runs }) => !runs.at(-1)?.status);
   const passing = answer.kind !== "unhealthy" && own && !hasExited && !lacksImage && !isUnseen;
-  const doubtfulMs = timers.lasted(`in doubt ${live.changedAt}`, isUnprobedAndInDoubt(facts));
+  const doubtfulMs = timers.elapsed("inDoubt", isUnprobedAndInDoubt(facts), live.changedAt);
   return {
-    passingMs: timers.lasted(`passing ${containers.map(({ runs }) => runs.at(-1)?.restart)}`, passing),
+    passingMs: timers.elapsed("passing", passing, containers.map(({ runs }) => runs.at(-1)?.restart).join()),
     stable: unprobed.filter((container) => mayBeInBackOff(turn, container)).length === 0,
-    unproven: doubtfulMs >= 0 || (answer.kind === "healthy" && !own && (facts.running.kind === "unknown" || closed)),
-    hasOutlasted: doubtfulMs >= 0 && doubtfulMs >= replacementMs(facts),
+    unproven:
+      doubtfulMs !== undefined || (answer.kind === "healthy" && !own && (facts.running.kind === "unknown" || closed)),
+    hasOutlasted: doubtfulMs !== undefined && doubtfulMs >= replacementMs(facts),
   };
 }
 
 export function minReadyMs({ facts: { live }, settings }: Turn): number {
-  const name = live.kind === "invalid" ? undefined : programOf(live.pod)?.name;
-  // These two answer while they wait for their lease, and may crash only once they lead.
-  return settings.minReadyMs ?? (LEADER_ELECTED.includes(name ?? "") ? 60_000 : 10_000);
+  return settings.minReadyMs ?? (live.kind === "invalid" ? 0 : defaultMinReadyMs(live.pod));
 }
 
 export function isPortClosed(answer: Answer | undefined): boolean {
@@ -66,22 +65,26 @@ export function runningContainers({ running }: Facts): ContainerRuns[] {
   return running.kind === "new" ? running.containers.filter(({ completed }) => !completed) : [];
 }
 
-/** The manifest that the live one replaced. */
-export function replacedPod(facts: Facts): Pod | undefined {
-  const { live, journal, fallbackTarget } = facts;
-  if (live.kind === "fallback") return storedPod(facts, live.revision);
-  const before = triedManifests(journal).find((trial) => liveRevision(trial) !== live.revision);
-  return storedPod(facts, before && liveRevision(before)) ?? fallbackTarget?.pod;
+/** The revision whose pod the live manifest has to replace. */
+export function replacedRevision(facts: Facts): Revision | undefined {
+  const { live, running, baseline, fallbackTarget } = facts;
+  const { current } = facts.record;
+  const made = running.kind === "previous" ? revisionIn(facts, baseline?.revision) : undefined;
+  if (made) return made;
+  if (live.kind === "fallback") return revisionIn(facts, live.revision);
+  const isRecorded = current?.revision === live.revision;
+  return revisionIn(facts, isRecorded ? current.replaced : current && liveRevision(current)) ?? fallbackTarget;
 }
 
 /** After this long, a working kubelet has surely stopped the pod that was replaced. */
 export function replacementMs(facts: Facts): number {
-  return gracePeriodMs(replacedPod(facts)) + RESCAN_MS;
+  return gracePeriodMs(replacedRevision(facts)?.pod) + RESCAN_MS;
 }
 
-/** The name of the timer that the slow path runs on. */
-export function answeringSince(changedAt: number): string {
-  return `answering ${changedAt}`;
+/** When the container's present start was first seen, on the monotonic clock. */
+export function firstSeen({ starts, facts }: Turn, { name, runs }: ContainerRuns): number {
+  const seen = Object.hasOwn(starts, name) ? starts[name] : undefined;
+  return seen && seen.restart === runs.at(-1)?.restart ? seen.since : facts.now.ms;
 }
 
 function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean): boolean {
@@ -93,7 +96,7 @@ function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean):
     return needed.every(({ name }) => running.containers.some((started) => started.name === name));
   }
   const answering = answer?.kind === "healthy" && kubelet !== "down";
-  const outlasted = timers.lasted(answeringSince(live.changedAt), answering) >= replacementMs(facts);
+  const outlasted = timers.hasLasted("answering", replacementMs(facts), answering, live.changedAt);
   // Logs that show no new start after the port has closed and opened again are not this kubelet's.
   if (running.kind === "previous") return outlasted && portWasClosed;
   return outlasted || (portWasClosed && answering && running.uid === undefined);
@@ -116,12 +119,13 @@ function lastRuns({ running, pods }: Facts): Run[] {
 }
 
 /** A log does not show that a container has exited, so one with no probe must outlast the kubelet's back-off. */
-function mayBeInBackOff({ facts, timers }: Turn, { name, runs }: ContainerRuns): boolean {
-  const run = runs.at(-1);
+function mayBeInBackOff(turn: Turn, container: ContainerRuns): boolean {
+  const { now } = turn.facts;
+  const run = container.runs.at(-1);
   if (!run || run.status) return false;
   const { first, second, longest } = BACK_OFF_MS;
   // After an error in its log, a kubelet that is slow to start it again is the likelier story.
   const afterFirstRun = run.lastError ? second : first;
   const backOff = run.restart === 0 ? afterFirstRun : Math.min(second * 2 ** (run.restart - 1), longest);
-  return Math.max(timers.lasted(`run ${name} ${run.restart}`), facts.now.wall - run.startedAt) < backOff;
+  return Math.max(now.ms - firstSeen(turn, container), now.wall - run.startedAt) < backOff;
 }

@@ -1,84 +1,135 @@
 /**
  * Until it has heard from the API server, a freshly started kubelet deletes no pod. So it never stops a failed
- * kube-apiserver, and the fallback waits for ever. It does still update a pod in place, and this uses that:
+ * kube-apiserver or etcd, and the live manifest waits for ever, whoever wrote it. The kubelet does still update a pod in place:
  *
- * 1. stop:   the failed pod's UID with an absent image, which makes the kubelet stop its containers.
- * 2. forget: the ordinary fallback, so that the next write is a new pod. A rename in place panics the kubelet.
- * 3. revive: the failed pod's UID with the old revision, its containers renamed to escape their crash back-off.
- * 4. Once that answers, the ordinary fallback again, so that no later manifest is an update in place.
+ * 1. stop:   the stuck pod's UID with an absent image, which makes the kubelet stop its containers.
+ * 2. forget: the live manifest's own pod, so that the next write is taken afresh.
+ * 3. revive: the stuck pod's UID with the live manifest's containers.
+ * 4. Once that answers, the live manifest again, so that no later one is an update in place.
  *
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
+import { kubeletWaitsFor } from "../components/traits.ts";
+import { gracePeriodMs } from "../manifest/pod.ts";
+import { deadlineIn } from "./deadline.ts";
+import { type LiveFallback, type LiveRevision, revisionIn, wantedRevision } from "./disk.ts";
+import type { PodInstance } from "./evidence.ts";
+import type { Facts, Judging, Move, Turn, Wanted } from "./facts.ts";
+import { isPortClosed, replacedRevision } from "./health.ts";
+import type { Rescue } from "./record.ts";
+import { goalOf, isAtRest, isSwapped, type Trial } from "./states.ts";
+import { amend } from "./transitions.ts";
 
-import { programOf } from "../components/program.ts";
-import type { Rescue } from "../manifest/fallback.ts";
-import { allContainers, gracePeriodMs } from "../manifest/pod.ts";
-import { type LiveFallback, type Step, storedPod, type Turn } from "./facts.ts";
-import { isPortClosed } from "./health.ts";
-import type { Fallback } from "./states.ts";
-
-/** How long after the failed pod's grace a working kubelet has surely started the fallback. */
+/** How long after the stuck pod's grace a working kubelet has surely started the next. */
 const STUCK_AFTER_MS = { nudged: 10_000, unaided: 30_000 };
+/** A working kubelet stops a replaced pod's sandbox within a second or two of its last container. */
+const IDLE_SANDBOX_MS = 10_000;
 const STOP_MS = { least: 5000, most: 30_000 };
 const FORGET_MS = 2000;
 const REVIVE_MS = 90_000;
+/** The kubelet may take a minute to find the API again, and only then replaces the revived pod. */
+const MIN_AFTER_RESCUE_MS = 150_000;
 
-export interface RescueMove {
-  fallback: Fallback;
-  steps: Step[];
+type LivePod = LiveRevision | LiveFallback;
+
+/** The manifest that the record says should be live. */
+export function wantedManifest({ state, revision }: Trial): Wanted {
+  const goal = isSwapped(state) ? goalOf(state) : undefined;
+  return goal ? { kind: "swap", revision, to: goal.to, cause: goal.cause } : { kind: "write", revision };
 }
 
 /** The next move of a rescue, or nothing when none is needed. */
-export function rescue(turn: Turn, fallback: Fallback, live: LiveFallback): RescueMove | undefined {
+export function rescue(turn: Turn, record: Judging): Move | undefined {
   const { facts, timers } = turn;
-  const { to, cause, failedPod, rescue: underway } = fallback;
-  const swap = { revision: live.revision, to, cause };
-  const enter = (next: Rescue, pod: string): RescueMove => ({
-    fallback: { ...fallback, failedPod: pod, rescue: next },
-    steps: [{ kind: "rescue", ...swap, failedPod: pod, rescue: next }],
-  });
-  const finish: RescueMove = { fallback: { ...fallback, rescue: undefined }, steps: [{ kind: "swap", ...swap }] };
-  if (!underway || !failedPod) {
+  const { live, answer } = facts;
+  const { state } = record.current;
+  const isSwapOwed = state.phase === "FallingBack" && !isSwapped(state);
+  if (live.kind === "invalid" || isSwapOwed) return undefined;
+  const underWay = record.rescue;
+  if (!underWay) {
     // A rescue whose record was lost must not leave its manifest behind.
-    if (live.rescueStage) return finish;
-    const stuckPod = podThatBlocks(turn, fallback, live);
-    return stuckPod
-      ? enter({ stage: "stop", round: Math.floor(facts.now.ms / 1000).toString(36) }, stuckPod)
-      : undefined;
+    if (live.rescueStage) return finish(turn, record);
+    const stuck = isAtRest(state) ? undefined : stuckPod(turn, record.current, live);
+    return stuck && enter(record, { ...stuck, stage: "stop", round: Math.floor(facts.now.ms / 1000).toString(36) });
   }
-  if (live.rescueStage !== underway.stage) return enter(underway, failedPod);
+  if (record.current.id !== facts.record.current?.id) return yieldToSave(record, live);
+  if (live.rescueStage !== underWay.stage) return enter(record, underWay);
 
-  // A kubelet that is down would miss a stage, and see the rename in place.
-  const spent = timers.lasted(`rescue ${underway.stage}`, facts.kubelet !== "down");
-  const wait: RescueMove = { fallback, steps: [] };
-  switch (underway.stage) {
+  // A kubelet that is down would miss a stage.
+  const spent = timers.elapsed("rescueStage", facts.kubelet !== "down", underWay.stage) ?? 0;
+  switch (underWay.stage) {
     case "stop":
-      if (isPortClosed(facts.answer) && spent >= STOP_MS.least)
-        return enter({ ...underway, stage: "forget" }, failedPod);
-      return spent >= STOP_MS.most ? finish : wait;
+      if (isPortClosed(answer) && spent >= STOP_MS.least) return enter(record, { ...underWay, stage: "forget" });
+      return spent >= STOP_MS.most ? finish(turn, record) : { record };
     case "forget":
-      return spent >= FORGET_MS ? enter({ ...underway, stage: "revive" }, failedPod) : wait;
+      return spent >= FORGET_MS ? enter(record, { ...underWay, stage: "revive" }) : { record };
     case "revive":
-      return facts.answer?.kind === "healthy" || spent >= REVIVE_MS ? finish : wait;
+      return answer?.kind === "healthy" || spent >= REVIVE_MS ? finish(turn, record) : { record };
   }
 }
 
-/** The UID of the pod that the kubelet has not stopped, once the fallback is surely stuck behind it. */
-function podThatBlocks({ facts, settings, timers }: Turn, fallback: Fallback, live: LiveFallback): string | undefined {
+function enter(record: Judging, rescue: Rescue): Move {
+  return { record: { ...record, rescue }, steps: [{ kind: "rescue", wanted: wantedManifest(record.current), rescue }] };
+}
+
+/** A rescue that has worked ends in one more restart. One that has not earns no time. */
+function finish({ facts, settings }: Turn, record: Judging): Move {
+  const { state } = record.current;
+  const ended = { ...record, rescue: undefined };
+  const wanted = wantedManifest(record.current);
+  if (facts.answer?.kind !== "healthy") return { record: ended, steps: [wanted] };
+  const deadline = deadlineIn(Math.max(settings.timeoutMs, MIN_AFTER_RESCUE_MS), facts.now);
+  const isTimed = state.phase === "Trial" || state.phase === "FallingBack";
+  return {
+    record: isTimed ? amend(ended, { state: { ...state, deadline } }) : ended,
+    steps: [wanted.kind === "write" ? { ...wanted, nudges: 1 } : wanted],
+  };
+}
+
+/** The save may be the stuck pod's own manifest, under whose UID the revived container would run on as it is. */
+function yieldToSave(record: Judging, live: LivePod): Move {
+  return {
+    record: { ...record, rescue: undefined },
+    steps: live.kind === "revision" ? [{ kind: "nudge", count: 1 }] : [],
+  };
+}
+
+/** The pod that the kubelet has not stopped, once the live manifest is surely stuck behind it. */
+function stuckPod(turn: Turn, trial: Trial, live: LivePod): Pick<Rescue, "pod" | "revision"> | undefined {
+  const { facts, settings, timers } = turn;
   const { running, answer, pods } = facts;
-  const failed = storedPod(facts, live.revision);
   const pod = running.kind === "new" ? undefined : pods?.find(({ uid }) => uid === running.uid);
-  const excused = facts.shadow || facts.dependencyDown || facts.kubelet === "down" || fallback.exact;
-  if (!pod || !failed || excused || programOf(live.pod)?.name !== "kube-apiserver") return undefined;
-  // Where it is not known to be another manifest's, the pod may be the fallback's own.
-  if (running.kind === "unknown" && pod.uid !== fallback.failedPod) return undefined;
-  // The first stage repeats the failed manifest's containers, and must not rename one.
-  const started = Object.entries(pod.containers).filter(([, runs]) => runs.length > 0);
-  const isKnown = allContainers(failed).some(({ name }) => started.some(([each]) => each === name));
-  if (!isKnown && started.length > 0) return undefined;
+  const failedPod = goalOf(trial.state)?.failedPod;
+  const failed = pod && pod.uid === failedPod ? revisionIn(facts, trial.revision) : undefined;
+  const stuck = failed ?? replacedRevision(facts);
+  if (!pod || !stuck || !kubeletWaitsFor(live.pod) || hasBeenRemoved(pod, facts)) return undefined;
+  // Where it is not known to be another manifest's, the pod may be the live one's own.
+  if (running.kind === "unknown" && pod.uid !== failedPod) return undefined;
+  if (facts.shadow || facts.dependencyDown || facts.kubelet === "down") return undefined;
+  if (live.kind === "revision" && !isWorthRescuing(turn, trial, live, stuck.number)) return undefined;
   // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
-  const serving = answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving);
-  const wasNudged = settings.nudge && live.nudges > 0 && running.uid === fallback.failedPod;
-  const margin = wasNudged ? STUCK_AFTER_MS.nudged : STUCK_AFTER_MS.unaided;
-  return timers.lasted("stuck", !serving) >= gracePeriodMs(failed) + margin ? pod.uid : undefined;
+  if (answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving)) return undefined;
+
+  const wasNudged = settings.nudge && live.nudges > 0 && pod.uid === failedPod;
+  const patienceMs = gracePeriodMs(stuck.pod) + STUCK_AFTER_MS[wasNudged ? "nudged" : "unaided"];
+  const isOverdue = timers.hasLasted("stuck", patienceMs);
+  const isIdle = timers.hasLasted("stuckAndIdle", IDLE_SANDBOX_MS, hasOnlyExitedContainers(pod));
+  return isOverdue || isIdle ? { pod: pod.uid, revision: stuck.number } : undefined;
+}
+
+/** A person's manifest is rewritten only where it could run, and has not had its chance already. */
+function isWorthRescuing({ facts, settings }: Turn, { state }: Trial, live: LiveRevision, stuck: number): boolean {
+  if (settings.onFailure === "report" || live.refusal || facts.obstacles.length > 0) return false;
+  return state.phase === "Trial" || stuck !== wantedRevision(live);
+}
+
+/** The kubelet deletes a pod's logs when it has done with it, and leaves their folder for a while. */
+function hasBeenRemoved({ uid, stopped, containers }: PodInstance, { baseline }: Facts): boolean {
+  const hadStarted = Object.keys(baseline?.starts?.[uid] ?? {}).length > 0;
+  return stopped === true || (hadStarted && Object.values(containers).every((runs) => runs.length === 0));
+}
+
+function hasOnlyExitedContainers({ containers }: PodInstance): boolean {
+  const latest = Object.values(containers).flatMap((runs) => runs.slice(-1));
+  return latest.length > 0 && latest.every(({ status }) => status?.kind === "exited");
 }

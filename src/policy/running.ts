@@ -4,8 +4,9 @@
  */
 import { allContainers, lastingContainers, type Pod } from "../manifest/pod.ts";
 import type { Instant } from "./deadline.ts";
+import { type Disk, type Live, type LiveFallback, type LiveRevision, wantedRevision } from "./disk.ts";
 import type { PodInstance, Run } from "./evidence.ts";
-import type { Disk, LiveFallback, LiveRevision } from "./facts.ts";
+import type { Baseline, Start } from "./record.ts";
 
 export type Running =
   /** Made from the live manifest. It has no UID where it has run all along and no list shows it. */
@@ -25,18 +26,6 @@ export interface ContainerRuns {
   runs: Run[];
 }
 
-export interface Baseline {
-  /** The manifest's ctime. */
-  writtenAt: number;
-  /** By pod UID and container, the last start that is not this manifest's. Absent until the pods have been listed. */
-  starts?: Record<string, Record<string, Start>>;
-  /** The pod that was made last. */
-  pod?: string;
-  /** The identity of the manifest that it was made from, where that is known. */
-  madeFrom?: string;
-}
-
-type Start = Pick<Run, "restart" | "startedAt">;
 type Manifest = LiveRevision | LiveFallback;
 
 const EARLIER_MANIFEST = "earlier";
@@ -46,7 +35,7 @@ const CLOCK_SLACK_MS = 5000;
 const AGES_MS = 1e15;
 
 export function updatedBaseline(disk: Disk, live: Manifest, pods: PodInstance[] | undefined, now: Instant): Baseline {
-  const recorded = disk.journal.baseline ?? firstBaseline(disk, live);
+  const recorded = disk.record.baseline ?? firstBaseline(disk, live);
   const written = recorded.writtenAt !== live.changedAt;
   if (!pods) return written ? { writtenAt: live.changedAt } : recorded;
   const baseline = written || !recorded.starts ? atWrite(recorded, disk, live, pods, now) : recorded;
@@ -60,28 +49,64 @@ export function updatedBaseline(disk: Disk, live: Manifest, pods: PodInstance[] 
     ...baseline,
     starts: { ...baseline.starts, ...lastStarts(pods.filter((pod) => pod !== made)), ...ownStarts(baseline, made) },
     pod: made.uid,
-    madeFrom: disk.shadow ? undefined : live.identity,
+    ...(disk.shadow ? { madeFrom: undefined, revision: undefined } : madeFrom(live)),
   };
 }
 
 export function whichPodRuns(baseline: Baseline, live: Manifest, pods: PodInstance[] | undefined): Running {
-  const { pod: uid, madeFrom } = baseline;
+  const { pod: uid, madeFrom: identity } = baseline;
   const pod = pods?.find((each) => each.uid === uid);
-  if (madeFrom === live.identity) {
+  if (identity === live.identity) {
     return { kind: "new", uid: pod?.uid, containers: pod ? containersOf(live.pod, pod, baseline) : [] };
   }
   if (!pods || uid === undefined) return { kind: "unknown", why: "neither the runtime nor the pod logs show the pod" };
-  if (madeFrom === undefined) return { kind: "unknown", why: "the pod was made while nothing was watching", uid };
+  if (identity === undefined) return { kind: "unknown", why: "the pod was made while nothing was watching", uid };
   // To the kubelet, the new manifest may be the same pod.
   if (pod && hasStartedSince(baseline, pod)) return { kind: "unknown", why: "the previous pod has restarted", uid };
   return { kind: "previous", uid };
 }
 
+/** Whether the list shows a pod that neither the recorded manifest nor the live one has made. */
+export function showsUnseenPod(
+  before: Baseline | undefined,
+  live: Live,
+  pods: PodInstance[] | undefined,
+  now: Instant,
+): boolean {
+  if (!before?.starts || !pods) return false;
+  const news = pods.filter(
+    (pod) => pod.uid !== before.pod && (!before.starts?.[pod.uid] || hasStartedSince(before, pod)),
+  );
+  return news.length > 1 || news.some((pod) => !mayBeOwnPod(pod, live, now));
+}
+
+/** Whether the list proves that there was no such pod. A pod's folder outlasts those of the pods before it. */
+export function showsNoOtherPod(
+  before: Baseline | undefined,
+  live: Live,
+  pods: PodInstance[] | undefined,
+  now: Instant,
+): boolean {
+  const recorded = pods?.find(({ uid }) => uid === before?.pod);
+  if (!pods || !recorded || showsUnseenPod(before, live, pods, now)) return false;
+  // A folder that was there already does not show that its pod has come and gone again.
+  const isStillThere = startTimes(recorded).length > 0 && !recorded.stopped;
+  return isStillThere || pods.every((pod) => pod === recorded || mayBeOwnPod(pod, live, now));
+}
+
+function mayBeOwnPod({ createdAt }: PodInstance, live: Live, now: Instant): boolean {
+  return live.kind !== "invalid" && live.changedAt <= createdAt && createdAt <= now.wall + CLOCK_SLACK_MS;
+}
+
+function madeFrom(live: Manifest): Pick<Baseline, "madeFrom" | "revision"> {
+  return { madeFrom: live.identity, revision: wantedRevision(live) };
+}
+
 /** With no record, a manifest that guard finds in place, or that is known to be good, is taken to be running. */
-function firstBaseline({ lastKnownGood, fallbackTarget }: Disk, live: Manifest): Baseline {
-  const isKnown = lastKnownGood === live.revision || fallbackTarget?.digest === live.digest;
+function firstBaseline({ record, fallbackTarget }: Disk, live: Manifest): Baseline {
+  const isKnown = record.good === live.revision || fallbackTarget?.digest === live.digest;
   const runsAlready = live.kind === "revision" && (live.arrival === "found" || isKnown);
-  return { writtenAt: live.changedAt, madeFrom: runsAlready ? live.identity : undefined };
+  return { writtenAt: live.changedAt, ...(runsAlready && madeFrom(live)) };
 }
 
 function atWrite(recorded: Baseline, disk: Disk, live: Manifest, pods: PodInstance[], now: Instant): Baseline {
@@ -96,11 +121,11 @@ function atWrite(recorded: Baseline, disk: Disk, live: Manifest, pods: PodInstan
 
   const neverListed = !recorded.starts && recorded.writtenAt === live.changedAt;
   const isNoted = neverListed || (last !== undefined && last.uid === recorded.pod);
-  if (isNoted && recorded.madeFrom !== undefined) return { ...baseline, madeFrom: recorded.madeFrom };
+  if (isNoted && recorded.madeFrom !== undefined)
+    return { ...baseline, madeFrom: recorded.madeFrom, revision: recorded.revision };
   if (!last) return baseline;
   // A pinned UID that was not running at the last look can only be this manifest's.
-  if (recorded.starts && !isNoted && last.uid === live.pod.metadata.uid)
-    return { ...baseline, madeFrom: live.identity };
+  if (recorded.starts && !isNoted && last.uid === live.pod.metadata.uid) return { ...baseline, ...madeFrom(live) };
   // A ctime moves with each chmod, so only an installer's own manifest shows that the pod is older than the revision.
   const isOlder = corrected(last.createdAt) <= (disk.installation?.writtenAt ?? Number.NEGATIVE_INFINITY);
   return { ...baseline, madeFrom: isOlder ? EARLIER_MANIFEST : undefined };

@@ -1,18 +1,17 @@
-/** What is recorded of a revision. `decide.ts` draws the transitions, and is the only place that makes a state. */
+/** The states of a trial, which are the public phases. `transitions.ts` is the only place that moves between them. */
 import type { Cause } from "../manifest/cause.ts";
-import type { Rescue } from "../manifest/fallback.ts";
 import type { Deadline } from "./deadline.ts";
 
 export type State =
   | { phase: "Trial"; deadline: Deadline; finding?: Finding }
   | { phase: "Healthy" }
-  /** The intention is recorded before the swap. It gets its deadline once the swap is seen on the disk. */
-  | { phase: "FallingBack"; fallback: Fallback; deadline?: Deadline }
-  | { phase: "FellBack"; fallback: Fallback }
+  /** The goal is recorded before the swap. It gets its deadline once the swap is seen on the disk. */
+  | { phase: "FallingBack"; fallback: Goal; deadline?: Deadline }
+  | { phase: "FellBack"; fallback: Goal }
   /** There is no safe fallback, or none is wanted. */
   | { phase: "Failed"; kind: "LeftInPlace"; cause: Cause }
   /** The fallback has not answered in time. */
-  | { phase: "Failed"; kind: "FallbackDown"; cause: Cause; fallback: Fallback }
+  | { phase: "Failed"; kind: "FallbackDown"; cause: Cause; fallback: Goal }
   /** It was healthy, and no change explains why it is not. */
   | { phase: "Failed"; kind: "Relapsed"; cause: Cause };
 
@@ -24,28 +23,29 @@ export interface Finding {
   message: string;
 }
 
-export interface Fallback {
+/** What a fallback is to bring about. It is chosen once, and the disk is compared with it at every turn. */
+export interface Goal {
   to: number;
   /** Of that revision's manifest. */
   digest?: string;
   cause: Cause;
-  /** An edit that never ran is undone by putting the previous file back byte for byte, so its pod need not restart. */
-  exact?: boolean;
+  /** By path, the digest of each file that was rejected with the manifest. A path that holds anything else is left. */
+  rejectedFiles?: Record<string, string>;
   failedPod?: string;
-  rescue?: Rescue;
+  /** A person has given up whatever the target cannot read. */
+  force?: boolean;
 }
 
 /** `found` is a manifest that guard did not see arrive, or that came during a pause. */
-export type Arrival = "installed" | "edited" | "retried" | "found";
-
-/** How far a revision's program got, as far as its data is concerned. */
-export type Progress = "None" | "Unknown" | "Served" | "Ready";
+export type Arrival = "installed" | "edited" | "found";
 
 /** One attempt at one revision. */
 export interface Trial {
   /** Counts up, so that two attempts at the same revision are told apart. */
   id: number;
   revision: number;
+  /** The revision that was live before it. */
+  replaced?: number;
   arrival: Arrival;
   /** The stamp of the monitor's own manifest, which an installer rewrites for each attempt. */
   installation?: string;
@@ -54,15 +54,10 @@ export interface Trial {
   /** Wall-clock times: when the trial began, and when its phase last changed. */
   began: number;
   changed: number;
-  /** How often a reboot or a rewrite of the manifest has given it a new deadline. */
+  /** How often it has been given a new deadline. */
   renewals: number;
-  progress: Progress;
-  /** How many of its program's starts were seen to end short of its data. The kubelet deletes their logs. */
-  harmlessStarts?: number;
-  /** The version that its program announced. */
-  version?: string;
-  /** That of the pod which it replaced, whose own trial may not be on record. */
-  replacedVersion?: string;
+  /** Its own pod has passed its probes, if only once. */
+  wasReady?: boolean;
   /** Why a failure must not be undone, where that is known from the start. */
   noFallback?: string;
   state: State;
@@ -81,7 +76,7 @@ export const REASON = {
   manual: "Manual",
 } as const;
 
-export function fallbackOf(state: State | undefined): Fallback | undefined {
+export function goalOf(state: State | undefined): Goal | undefined {
   return state && "fallback" in state ? state.fallback : undefined;
 }
 
@@ -96,5 +91,5 @@ export function isAtRest({ phase }: State): boolean {
 
 /** The revision that the record says is in the manifests folder. */
 export function liveRevision({ state, revision }: Trial): number {
-  return (isSwapped(state) ? fallbackOf(state)?.to : undefined) ?? revision;
+  return (isSwapped(state) ? goalOf(state)?.to : undefined) ?? revision;
 }

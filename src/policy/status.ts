@@ -1,5 +1,5 @@
 import { type Instant, isFromEarlierBoot, timeLeft } from "./deadline.ts";
-import { type Finding, fallbackOf, type Phase, type State, type Trial } from "./states.ts";
+import { type Finding, goalOf, type Phase, type State, type Trial } from "./states.ts";
 
 /** A trial as `status --output=json`, hooks and reports all give it. Its fields are public. */
 export interface Status {
@@ -34,7 +34,7 @@ export function statusOf(trial: Trial, { name, node, lastKnownGood }: Subject, n
     phase: state.phase,
     revision: trial.revision,
     lastKnownGood,
-    fallbackTo: fallbackOf(state)?.to,
+    fallbackTo: goalOf(state)?.to,
     ...causeOf(state),
     secondsLeft: now && secondsLeft(state, now),
     secondsToRecover: state.phase === "FellBack" ? recovery : undefined,
@@ -64,7 +64,7 @@ export function headline({ phase, revision, fallbackTo, reason }: Status): strin
 
 function causeOf(state: State): Finding | undefined {
   if (state.phase === "Trial") return state.finding;
-  return state.phase === "Failed" ? state.cause : fallbackOf(state)?.cause;
+  return state.phase === "Failed" ? state.cause : goalOf(state)?.cause;
 }
 
 function secondsLeft(state: State, now: Instant): number | undefined {

@@ -1,32 +1,59 @@
-/** Says how long conditions have held. One that is not asked about in a turn starts again. */
+/** The conditions that are timed from turn to turn. */
+type TimerName =
+  | "watching"
+  | "passing"
+  | "answering"
+  | "portWasClosed"
+  | "inDoubt"
+  | "settling"
+  | "lastingFault"
+  | "cannotReadData"
+  | "sameErrorAgain"
+  | "awaitingProof"
+  | "failing"
+  | "dependencyDown"
+  | "dependencyBack"
+  | "image"
+  | "volume"
+  | "etcd"
+  | "sinceNudge"
+  | "previousStopped"
+  | "stuck"
+  | "stuckAndIdle"
+  | "rescueStage";
+
+/** When each began to hold, on the monotonic clock. It starts again when what it is `about` changes. */
+export type Since = Partial<Record<TimerName, { since: number; about?: string | number }>>;
+
+/** A timer that is not asked about in a turn starts again too. */
 export class Timers {
-  readonly since: Record<string, number> = {};
+  readonly since: Since = {};
 
   constructor(
-    private earlier: Record<string, number>,
+    private readonly earlier: Since,
     private readonly now: number,
   ) {}
 
-  /** In milliseconds: 0 in the turn in which it begins, and less while it does not hold. */
-  lasted(condition: string, holds = true): number {
-    if (!holds) return -1;
-    const since = this.earlier[condition] ?? this.now;
-    this.since[condition] = since;
-    return this.now - since;
+  /** In milliseconds: 0 in the turn in which it begins, and nothing while it does not hold. */
+  elapsed(name: TimerName, holds = true, about?: string | number): number | undefined {
+    if (!holds) return undefined;
+    const earlier = this.earlier[name];
+    const timer = earlier && earlier.about === about ? earlier : { since: this.now, about };
+    this.since[name] = timer;
+    return this.now - timer.since;
+  }
+
+  hasLasted(name: TimerName, ms: number, holds = true, about?: string | number): boolean {
+    const elapsed = this.elapsed(name, holds, about);
+    return elapsed !== undefined && elapsed >= ms;
   }
 
   /** Whether it holds now, or did in an earlier turn. */
-  ever(condition: string, holds: boolean): boolean {
-    return this.lasted(condition, holds || this.held(condition)) >= 0;
+  hasEverHeld(name: TimerName, holds: boolean, about?: string | number): boolean {
+    return this.hasLasted(name, 0, holds || this.heldLastTurn(name, about), about);
   }
 
-  /** Whether it held in the last turn. */
-  held(condition: string): boolean {
-    return condition in this.earlier;
-  }
-
-  reset(): void {
-    this.earlier = {};
-    for (const condition of Object.keys(this.since)) delete this.since[condition];
+  heldLastTurn(name: TimerName, about?: string | number): boolean {
+    return name in this.earlier && this.earlier[name]?.about === about;
   }
 }

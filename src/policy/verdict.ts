@@ -1,19 +1,22 @@
 /** When a trial need not wait for its deadline, and when its clock must wait. */
+import { isLastingFault } from "../components/traits.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { withFileEvidence } from "./changed-files.ts";
 import { crashingContainer, hasJustRestarted, hopelessContainer, ownStarts } from "./crashes.ts";
+import { lacksKeyToStoredData } from "./data-risk.ts";
 import { crashCause, diagnose, obstacleCause } from "./diagnose.ts";
 import type { Obstacle } from "./evidence.ts";
-import type { Facts, Turn } from "./facts.ts";
+import type { Facts, Judging, Turn } from "./facts.ts";
 import { type Health, mayBeRunning, runningContainers } from "./health.ts";
-import { allTrials } from "./journal.ts";
-import { fallbackOf, REASON, type Trial } from "./states.ts";
+import { REASON, type Trial } from "./states.ts";
 
 /** Long enough for any writer that takes no lock to finish, and for an editor's backup to go away. */
 const SETTLE_MS = 3000;
 const OBSTACLE_MS = 1500;
 /** kube-apiserver refuses anonymous probes for a few seconds, until it has read its roles. */
-const UNAUTHORIZED_MS = 15_000;
+const LASTING_FAULT_MS = 15_000;
+/** It is ready within a few seconds of its first answer, unless it cannot list what it has stored. */
+const CANNOT_READ_MS = 25_000;
 /** An edit that is older was saved while guard was off, and may well be serving. */
 const FRESH_EDIT_MS = 5000;
 const FAILURES_FORGIVEN = 2;
@@ -24,45 +27,59 @@ const RELAPSE_MS = 10_000;
 const RESTART_MS = 90_000;
 
 /** A failure that more time would not change. */
-export function certainFailure(turn: Turn, trial: Trial, health: Health): Cause | undefined {
+export function certainFailure(turn: Turn, record: Judging, health: Health): Cause | undefined {
   const { facts, settings, timers } = turn;
-  const { live, running, answer, shadow } = facts;
+  const { live, running, shadow } = facts;
   // Guard has let the edit settle already.
-  if (live.kind === "invalid" && trial.arrival !== "installed") return diagnose(turn);
+  if (live.kind === "invalid" && facts.owner === "guard") return diagnose(turn);
   if (!settings.earlyFallback) return undefined;
   const abandoned = live.kind === "invalid" && !live.missing && !facts.installerBusy;
-  if (abandoned || shadow) return timers.lasted(`settling ${shadow}`) >= SETTLE_MS ? diagnose(turn) : undefined;
+  if (abandoned || shadow) return timers.hasLasted("settling", SETTLE_MS, true, shadow) ? diagnose(turn) : undefined;
   if (live.kind !== "revision") return undefined;
 
-  const isFresh = trial.arrival !== "installed" && facts.now.wall - live.changedAt < FRESH_EDIT_MS;
-  if (live.refusal && (isFresh || (running.kind !== "new" && !health.unproven)))
-    return cause(REASON.invalid, live.refusal);
+  const hasNoPod = running.kind !== "new" && !health.unproven;
+  if (live.refusal && (isFreshEdit(facts) || hasNoPod)) return cause(REASON.invalid, live.refusal);
   const excused = outsideCause(facts, health) !== undefined;
-  const hopeless = hopelessContainer(turn, excused);
+  const hopeless = hopelessContainer(turn, record.current, excused);
   if (hopeless) return crashCause(hopeless);
-  if (health.passingMs >= 0 || running.kind === "unknown") return undefined;
+  if (health.passingMs !== undefined || running.kind === "unknown") return undefined;
 
-  const repeated =
-    isFresh && trial.arrival === "edited" && settings.onFailure === "fallback" && failedTwice(facts, trial);
-  if (repeated) return cause(repeated.reason, repeated.message.replace(REPEATED, "") + REPEATED);
-  if (excused) return undefined;
+  const repeated = settings.onFailure === "fallback" ? repeatedFailure(record, facts) : undefined;
+  if (repeated || excused) return repeated;
   const obstacle = facts.obstacles.find((each) => isLasting(turn, each));
-  if (obstacle) return obstacleCause(obstacle);
-  const isRefused = running.kind === "new" && answer?.kind === "unhealthy" && [401, 403].includes(answer.status ?? 0);
-  return timers.lasted("unauthorized", isRefused) >= UNAUTHORIZED_MS ? diagnose(turn) : undefined;
+  return obstacle ? obstacleCause(obstacle) : lastingRefusal(turn, record);
+}
+
+/** Whether a person has just saved it, so that its pod cannot be serving yet. */
+export function isFreshEdit({ owner, live, now }: Facts): boolean {
+  const age = now.wall - live.changedAt;
+  // A time in the future was stamped before the clock was set back.
+  return owner === "guard" && Math.abs(age) < FRESH_EDIT_MS;
+}
+
+/** The new pod answers, and will go on saying no. */
+function lastingRefusal(turn: Turn, record: Judging): Cause | undefined {
+  const { facts, timers } = turn;
+  const { live, running, answer } = facts;
+  if (live.kind !== "revision" || running.kind !== "new") return undefined;
+  if (answer?.kind !== "unhealthy" || answer.contact !== "answered") return undefined;
+  if (timers.hasLasted("lastingFault", LASTING_FAULT_MS, isLastingFault(live.pod, answer))) return diagnose(turn);
+  if (!timers.hasLasted("cannotReadData", CANNOT_READ_MS, lacksKeyToStoredData(record, facts))) return undefined;
+  const { reason, message } = diagnose(turn);
+  return cause(reason, `it lacks an encryption key that data has been stored with: ${message}`);
 }
 
 /** The failure of a trial whose deadline has passed. A healthy streak that has begun may finish, but not start again. */
 export function lateFailure(turn: Turn, health: Health): Cause | undefined {
   const restarted = runningContainers(turn.facts).find((container) => hasJustRestarted(turn, container));
-  if (health.passingMs >= 0) return restarted && crashCause(restarted);
+  if (health.passingMs !== undefined) return restarted && crashCause(restarted);
   return health.unproven ? undefined : diagnose(turn);
 }
 
 /** Something outside the revision that explains why its pod is not healthy. No clock runs meanwhile. */
 export function outsideCause(facts: Facts, health: Health): string | undefined {
   const { kubelet, dependencyDown, live, shadow } = facts;
-  if (health.passingMs >= 0 || shadow) return undefined;
+  if (health.passingMs !== undefined || shadow) return undefined;
   if (kubelet === "down") return "the kubelet is down, so the clock waits until it is started";
   const needsIt = dependencyDown && live.kind !== "invalid" && !isOwnFault(facts);
   return needsIt ? `${dependencyDown} is down, so the clock waits until it is back` : undefined;
@@ -76,23 +93,24 @@ export function isIgnoredByKubelet(facts: Facts, health: Health): boolean {
 }
 
 /** Why a pod that had its verdict has been unhealthy for too long. */
-export function relapse(turn: Turn, trial: Trial, health: Health): Cause | undefined {
+export function whyRelapsed(turn: Turn, trial: Trial, health: Health): Cause | undefined {
   const { facts, settings, timers } = turn;
   const excused =
     hasDependencyJustReturned(turn) ||
     outsideCause(facts, health) !== undefined ||
     isRestarting(facts, trial, settings.timeoutMs);
-  const failing = timers.lasted("failing", !excused && facts.answer?.kind === "unhealthy");
+  const isFailing = !excused && facts.answer?.kind === "unhealthy";
+  const hasFailedLong = timers.hasLasted("failing", Math.min(RELAPSE_MS, settings.timeoutMs), isFailing);
   const crashing = !excused && facts.answer?.kind === "unprobeable" && crashingContainer(turn);
   const isLooping = crashing && ownStarts(turn, crashing) >= 3;
-  return isLooping || failing >= Math.min(RELAPSE_MS, settings.timeoutMs) ? relapseCause(turn) : undefined;
+  return isLooping || hasFailedLong ? relapseCause(turn) : undefined;
 }
 
 /** A scheduler exits when it loses its lease with the API, and may be in the kubelet's back-off when that is back. */
 function hasDependencyJustReturned({ facts, settings, timers }: Turn): boolean {
-  const isDown = timers.lasted("dependency down", facts.dependencyDown !== undefined) >= 0;
-  const isBack = !isDown && (timers.held("dependency down") || timers.held("dependency back"));
-  return isBack && timers.lasted("dependency back") < Math.min(RESTART_MS, settings.timeoutMs);
+  const isDown = timers.hasLasted("dependencyDown", 0, facts.dependencyDown !== undefined);
+  const isBack = !isDown && (timers.heldLastTurn("dependencyDown") || timers.heldLastTurn("dependencyBack"));
+  return isBack && !timers.hasLasted("dependencyBack", Math.min(RESTART_MS, settings.timeoutMs));
 }
 
 export function relapseCause(turn: Turn): Cause {
@@ -108,7 +126,7 @@ export function isRestarting(
   trial: Trial,
   timeoutMs = RESTART_MS,
 ): boolean {
-  const rewritten = live.changedAt > trial.changed + 1 || fallbackOf(trial.state)?.exact === true;
+  const rewritten = live.changedAt > trial.changed + 1;
   return rewritten && now.wall - live.changedAt < Math.min(RESTART_MS, timeoutMs);
 }
 
@@ -129,17 +147,13 @@ function isLasting({ timers, settings }: Turn, obstacle: Obstacle): boolean {
   // A pull that makes progress has until the trial's own deadline.
   if (pull === "progressing") return false;
   const limit = pull === "unknown" ? (settings.imagePullTimeoutMs ?? Number.POSITIVE_INFINITY) : OBSTACLE_MS;
-  return timers.lasted(`obstacle ${obstacle.kind} ${pull}`) >= limit;
+  return timers.hasLasted(obstacle.kind, limit, true, pull);
 }
 
 /** Why this very manifest was last undone, if that has happened twice since it last worked or its files changed. */
-function failedTwice({ journal, files }: Facts, { id, digest }: Trial): Cause | undefined {
-  const trials = allTrials(journal).filter(
-    (other) => other.digest === digest && other.id !== id && other.changed >= (files?.writtenAt ?? 0),
-  );
-  const worked = trials.findIndex(({ state }) => state.phase === "Healthy");
-  const failures = (worked < 0 ? trials : trials.slice(0, worked))
-    .flatMap(({ state }) => fallbackOf(state)?.cause ?? [])
-    .filter(({ reason }) => reason !== REASON.manual);
-  return failures.length >= FAILURES_FORGIVEN ? failures[0] : undefined;
+function repeatedFailure({ current, failures }: Judging, facts: Facts): Cause | undefined {
+  const failure = failures[current.digest ?? ""];
+  if (!failure || failure.undone < FAILURES_FORGIVEN || failure.at < (facts.files?.writtenAt ?? 0)) return undefined;
+  if (current.arrival !== "edited" || !isFreshEdit(facts)) return undefined;
+  return cause(failure.cause.reason, failure.cause.message.replace(REPEATED, "") + REPEATED);
 }

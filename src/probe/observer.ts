@@ -5,6 +5,7 @@ import type { PodLogs } from "../kubelet/pod-logs.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { RuntimePods } from "../runtime/runtime-pods.ts";
+import { hasWrittenSince } from "./host-writes.ts";
 import { Obstacles } from "./obstacles.ts";
 import { type ProberOptions, prober } from "./prober.ts";
 
@@ -37,5 +38,6 @@ export function podObserver({ host, kubelet, runtime }: NodeAccess, logs: PodLog
     },
     obstacles: async (pod, context) => obstacles.find(pod, context),
     kubelet: () => kubelet.state(),
+    hasWritten: (folders, since) => hasWrittenSince(folders, since, host),
   };
 }

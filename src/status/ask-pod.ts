@@ -3,8 +3,8 @@ import type { Cause } from "../manifest/cause.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import { observe } from "../monitor/observe.ts";
 import { decide } from "../policy/decide.ts";
-import { type Disk, type Live, NO_MEMORY, type Settings } from "../policy/facts.ts";
-import { answeringSince } from "../policy/health.ts";
+import type { Disk, Live } from "../policy/disk.ts";
+import { NO_MEMORY, type Settings } from "../policy/facts.ts";
 import type { Trial } from "../policy/states.ts";
 import { Timers } from "../policy/timers.ts";
 import { relapseCause } from "../policy/verdict.ts";
@@ -22,7 +22,7 @@ export const ONE_TURN: Settings = {
 export async function freshFailure(disk: Disk, live: Live, observer: Observer): Promise<Cause | undefined> {
   const facts = await observe(disk, live, observer, "all");
   if (facts.answer?.kind !== "unhealthy") return undefined;
-  return relapseCause({ facts, settings: ONE_TURN, timers: new Timers({}, facts.now.ms), excusedStarts: {} });
+  return relapseCause({ ...NO_MEMORY, facts, settings: ONE_TURN, timers: new Timers({}, facts.now.ms) });
 }
 
 /** How a fallback that nobody is watching stands, and whether a kubelet shows signs of starting it. */
@@ -34,8 +34,8 @@ export async function freshFallback(
   const facts = await observe(disk, live, observer, "all");
   const { now, running, answer } = facts;
   // Nobody was asking, so the wait for the failed pod to be stopped counts from the swap.
-  const since = { [answeringSince(live.changedAt)]: now.ms - (now.wall - live.changedAt) };
-  const first = decide(facts, ONE_TURN, NO_MEMORY);
-  const { journal } = decide({ ...facts, journal: first.journal }, ONE_TURN, { ...NO_MEMORY, since });
-  return { trial: journal.current, isComing: running.kind !== "unknown" || answer?.kind === "healthy" };
+  const since = { answering: { since: now.ms - (now.wall - live.changedAt), about: live.changedAt } };
+  const record = decide(facts, ONE_TURN, NO_MEMORY)?.record ?? facts.record;
+  const trial = decide({ ...facts, record }, ONE_TURN, { ...NO_MEMORY, since })?.record.current;
+  return { trial, isComing: running.kind !== "unknown" || answer?.kind === "healthy" };
 }

@@ -17,7 +17,7 @@ export function statusDiff(target: DiskTarget, view: View): string {
   const ofManifest = manifestDiff(target.layout, base, judged, manifest);
   if (!(target instanceof GuardedTarget) || revision === undefined) return ofManifest;
   const ofFiles = base === undefined || judged === undefined ? [] : fileDiffs(target.files, base, judged);
-  const isSame = base !== undefined && target.revision(base)?.digest === target.revision(judged)?.digest;
+  const isSame = base !== undefined && target.store.revision(base)?.digest === target.store.revision(judged)?.digest;
   const ofRevision = isSame && ofFiles.length > 0 ? ofFiles : [ofManifest, ...ofFiles];
   return [...ofRevision, ...pendingFileDiffs(target.files, fallbackTo ?? revision)].join("\n");
 }

@@ -9,12 +9,13 @@ import { whyPaused } from "../guard/pause.ts";
 import { isBeingGuarded } from "../guard/records.ts";
 import { cause } from "../manifest/cause.ts";
 import type { Observer } from "../monitor/interfaces.ts";
-import type { Disk } from "../policy/facts.ts";
-import { allTrials, liveTrial, type Probing, recordedGood } from "../policy/journal.ts";
-import { isSwapped, type Phase, REASON } from "../policy/states.ts";
+import { type Disk, liveTrial } from "../policy/disk.ts";
+import { latestTrial, type Probing } from "../policy/record.ts";
+import { isSwapped, type Phase, REASON, type Trial } from "../policy/states.ts";
 import { type Status, statusOf, timestamp } from "../policy/status.ts";
 import { isRestarting } from "../policy/verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
+import { allTrials } from "../store/history.ts";
 import { monitoredRevision } from "../store/installed-target.ts";
 import { keptLogsFolder } from "../store/kept-logs.ts";
 import { plainText } from "../text.ts";
@@ -55,22 +56,17 @@ type Standing = Omit<View, "name" | "node" | "owner" | "watcher" | "pending" | "
 export async function viewOf(target: DiskTarget, node: string, disk = target.read()): Promise<View> {
   const { layout, livePath } = target;
   const file = readManifest(livePath);
-  const { journal, live } = disk;
-  const trial = liveTrial(disk);
+  const { record, live } = disk;
+  const trial = shownTrial(disk);
   const guarded = target instanceof GuardedTarget;
-  const isUnlinked = trial?.state.phase === "Healthy" && disk.lastKnownGood !== trial.revision;
-  const subject = {
-    name: layout.name,
-    node,
-    lastKnownGood:
-      guarded && (isUnlinked || existsSync(layout.spareState)) ? recordedGood(journal) : disk.lastKnownGood,
-  };
+  const isUnlinked = trial?.state.phase === "Healthy" && disk.linked !== trial.revision;
+  const subject = { name: layout.name, node, lastKnownGood: record.good };
   const monitored = guarded ? undefined : monitoredRevision(layout);
   const isJudgeable = file.kind === "valid" || (file.kind === "invalid" && !file.tooLarge);
   const pending = guarded
-    ? (isJudgeable && !trial) || lateWrite(target, journal)?.kind === "valid"
+    ? (isJudgeable && !trial) || lateWrite(target)?.kind === "valid"
     : monitored !== undefined && monitored !== trial?.revision;
-  const interruption = journal.past.find(({ id, changed }) => trial && id > trial.id && changed + 1 >= file.changedAt);
+  const interruption = trial && trial !== record.unusable ? record.unusable : undefined;
   const logs = trial && keptLogsFolder(layout, trial.id);
   return {
     name: layout.name,
@@ -80,15 +76,20 @@ export async function viewOf(target: DiskTarget, node: string, disk = target.rea
     ...(await watcherOf(target, live.kind === "foreign" ? undefined : live.revision)),
     pending: pending || (isUnlinked && (!guarded || Date.now() - trial.changed < LINK_FOLLOWS_MS)),
     undone: interruption && statusOf(interruption, subject),
-    judgedBy: trial && journal.probing?.judgedBy,
+    judgedBy: trial && record.probing?.judgedBy,
     manifest: livePath,
     shadowedBy: disk.shadow,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
     ...(guarded && readFileStatus(layout)),
-    trials: allTrials(journal)
-      .toSorted((a, b) => b.id - a.id)
-      .map((each) => statusOf(each, { name: layout.name, node })),
+    trials: allTrials(target.store.load()).map((each) => statusOf(each, { name: layout.name, node })),
   };
+}
+
+/** The latest trial, if it is about what is on the disk now. */
+function shownTrial(disk: Disk): Trial | undefined {
+  const { record, live } = disk;
+  const isUnusable = live.kind !== "foreign" && live.revision === record.unusable?.revision;
+  return isUnusable || liveTrial(disk) ? latestTrial(record) : undefined;
 }
 
 /** A view, and what asking the pod added to it. */
@@ -111,7 +112,7 @@ export async function freshViewOf(
   const disk = target.read();
   const view = await viewOf(target, node, disk);
   const { live } = disk;
-  const trial = liveTrial(disk);
+  const trial = shownTrial(disk);
   const { manifests } = target.layout.folders;
   const needsRoom = view.pending || (trial?.state.phase === "FallingBack" && !isSwapped(trial.state));
   if (needsRoom && isFull(manifests)) return { view, fullFolder: manifests };
@@ -126,7 +127,8 @@ export async function freshViewOf(
   const claimsHealth = view.phase === "Healthy" || (view.phase === "FellBack" && view.watcher === "running");
   const failure = claimsHealth ? await freshFailure(disk, live, observerFor(disk)) : undefined;
   if (!failure) return { view };
-  const pending = view.watcher === "running" && trial !== undefined && isRestarting({ live, now: now() }, trial);
+  const pending =
+    view.watcher === "running" && trial !== undefined && isRestarting({ live, now: now() }, liveTrial(disk) ?? trial);
   return { view: { ...view, phase: "Failed", ...failure, pending }, isContradicted: true };
 }
 
@@ -149,7 +151,8 @@ export async function watcherOf(target: DiskTarget, judged?: number): Promise<Pi
 
 /** What the manifests say by themselves, as on a node whose monitor is OpenShift's. */
 function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitored: number | undefined): Standing {
-  const { live, lastKnownGood, journal } = disk;
+  const { live, record } = disk;
+  const lastKnownGood = record.good;
   const common = { lastKnownGood, time: timestamp(file.changedAt) };
   if (live.kind === "foreign") {
     const problem = file.kind === "invalid" ? cause(REASON.invalid, file.problem) : { message: plainText(live.why) };
@@ -160,6 +163,6 @@ function unrecorded(target: DiskTarget, disk: Disk, file: ManifestFile, monitore
   const phase = monitored === revision ? "Trial" : "Untried";
   if (live.kind === "invalid") return { phase, revision, ...common, ...cause(REASON.invalid, live.problem) };
   const accepted =
-    allTrials(journal).length === 0 && lastKnownGood === revision && target.revision(revision)?.digest === live.digest;
+    record.lastTrial === 0 && lastKnownGood === revision && target.store.revision(revision)?.digest === live.digest;
   return { phase: phase === "Untried" && accepted ? "Healthy" : phase, revision, ...common };
 }

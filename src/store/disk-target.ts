@@ -1,23 +1,26 @@
 import { randomUUID } from "node:crypto";
 import type { Stats } from "node:fs";
 import { basename } from "node:path";
+import type { DataSettings } from "../components/data.ts";
 import { ensureFolder, hiddenSibling, linkAtomically, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { stampOf } from "../fs/files.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { acquire } from "../fs/lock.ts";
 import { type ManifestFile, readManifest, shadowOf, type ValidFile } from "../fs/manifests.ts";
-import { fallbackManifest, nudged, rescueManifest } from "../manifest/fallback.ts";
+import { fallbackManifest, nudged, progressOf, rescueManifest } from "../manifest/fallback.ts";
 import { digestOf } from "../manifest/parse.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { validate } from "../manifest/validate.ts";
 import type { Target } from "../monitor/interfaces.ts";
-import type { Disk, Live, Revision, Step } from "../policy/facts.ts";
-import { type Journal, liveTrial, recordedGood, triedManifests, unfinishedTrials } from "../policy/journal.ts";
-import { fallbackOf, isAtRest, liveRevision } from "../policy/states.ts";
+import { type Disk, type Live, type LiveFallback, liveTrial, type Revision, wantedRevision } from "../policy/disk.ts";
+import type { Step, Wanted } from "../policy/facts.ts";
+import type { TargetRecord } from "../policy/record.ts";
+import { goalOf, isAtRest, liveRevision } from "../policy/states.ts";
 import { keepLogs, type LogExcerpts } from "./kept-logs.ts";
 import type { Layout } from "./layout.ts";
-import { lastKnownGood, markGood, readRevision, type StoredRevision } from "./revisions.ts";
-import { StateFile } from "./state-file.ts";
+import { readDataSettings } from "./read-settings.ts";
+import type { Revisions, StoredRevision } from "./revisions.ts";
+import { Store } from "./store.ts";
 
 const LOCK_WAIT_SECONDS = 0.2;
 const WRITE_BACK_EVERY_MS = 2000;
@@ -31,104 +34,116 @@ export interface TargetOptions {
   host?: HostFiles;
 }
 
-export type Swap = Extract<Step, { kind: "swap" | "rescue" }>;
+export type Swap = Extract<Wanted, { kind: "swap" }>;
+type PodFacts = Pick<LiveFallback, "pod" | "digest" | "changedAt" | "identity" | "nudges" | "rescueStage">;
 
 /** By lock file. Pods that were given the same one take turns, or they would time out waiting for each other. */
 const lastInLine = new Map<string, Promise<unknown>>();
-const identities = new WeakMap<Pod, string>();
+const marks = new WeakMap<Pod, Omit<PodFacts, "pod" | "digest" | "changedAt">>();
 const refusals = new WeakMap<Pod, string | undefined>();
 
 /** What the policy needs to know of any manifest that parses. */
-export function factsOf({
-  pod,
-  digest,
-  changedAt,
-}: ValidFile): Pick<ValidFile, "pod" | "digest" | "changedAt"> & { identity: string } {
+export function factsOf({ pod, digest, changedAt }: ValidFile): PodFacts {
   // Unless the UID is pinned, even our own annotations make another pod.
-  if (!identities.has(pod)) identities.set(pod, pod.metadata.uid ? digest : digestOf(pod));
-  return { pod, digest, changedAt, identity: identities.get(pod) ?? digest };
+  const known = marks.get(pod) ?? { identity: pod.metadata.uid ? digest : digestOf(pod), ...progressOf(pod) };
+  marks.set(pod, known);
+  return { pod, digest, changedAt, ...known };
 }
 
 /** The files of one static pod. A subclass says which revision the live manifest is, and how a fallback is marked. */
-export abstract class DiskTarget implements Target {
-  protected readonly state: StateFile;
+export abstract class DiskTarget<Kept extends Revisions = Revisions> implements Target {
+  abstract readonly owner: Disk["owner"];
+  readonly store: Store<Kept>;
   #wroteBackAt = Number.NEGATIVE_INFINITY;
+  #holdsLock = false;
 
   constructor(
     readonly layout: Layout,
     readonly livePath: string,
+    revisions: Kept,
     protected readonly options: TargetOptions,
   ) {
-    this.state = new StateFile(layout, (problem) => options.warn("state file", problem));
+    this.store = new Store(layout, revisions, (problem) => options.warn("state file", problem));
   }
 
-  protected abstract classify(file: ManifestFile, journal: Journal): Disk["live"];
-  abstract fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined;
+  protected abstract classify(file: ManifestFile, record: TargetRecord): Disk["live"];
+  abstract fallbackTargetOf(revision: number, record: TargetRecord): StoredRevision | undefined;
 
   /** The monitor's own manifest, where an installer has written one for this revision. */
   protected installation(): Stats | undefined {
     return undefined;
   }
 
-  protected beforeEdit(_revision: number, _journal: Journal): StoredRevision | undefined {
-    return undefined;
-  }
-
-  revision(number: number | undefined): StoredRevision | undefined {
-    return readRevision(this.layout, number);
-  }
-
-  protected lastKnownGood(): number | undefined {
-    return lastKnownGood(this.layout);
-  }
-
-  protected markGood(revision: number): void {
-    markGood(this.layout, revision);
-  }
-
-  read(): Disk {
-    const { journal, stamp } = this.state.load();
+  read(requested?: number): Disk {
+    const { record, linked, stamp } = this.store.load();
     const file = readManifest(this.livePath);
-    const live = this.classify(file, journal);
+    const live = this.classify(file, record);
     const monitor = this.installation();
     const disk: Disk = {
-      journal,
+      record,
       live,
+      owner: this.owner,
       installation: monitor && { stamp: stampOf(monitor) ?? "", writtenAt: monitor.mtimeMs },
-      lastKnownGood: this.lastKnownGood(),
+      linked,
       revisions: [],
       shadow: file.kind === "valid" ? shadowOf(this.livePath, file.pod) : undefined,
       stamp: `${file.stamp} ${stamp} ${stampOf(monitor)}`,
     };
     const trial = liveTrial(disk);
-    const isSettled = trial && isAtRest(trial.state) && liveRevision(trial) === disk.lastKnownGood;
-    return live.kind === "foreign" || isSettled ? disk : { ...disk, ...this.#revisionsAround(live, journal) };
+    const isSettled = trial && isAtRest(trial.state) && record.good === linked && requested === undefined;
+    return live.kind === "foreign" || isSettled ? disk : { ...disk, ...this.#revisionsAround(live, record, requested) };
   }
 
-  #revisionsAround(live: Live, journal: Journal): Pick<Disk, "live" | "fallbackTarget" | "beforeEdit" | "revisions"> {
-    const { current } = journal;
-    const intended = current?.revision === live.revision ? fallbackOf(current.state)?.to : undefined;
-    const fallbackTarget =
-      this.revision(live.kind === "fallback" ? live.to : intended) ?? this.fallbackTargetOf(live.revision, journal);
-    const beforeEdit = live.kind === "fallback" ? undefined : this.beforeEdit(live.revision, journal);
-    const tried = [...triedManifests(journal).slice(0, 2), ...unfinishedTrials(journal)].map(liveRevision);
-    const earlier = [...tried, recordedGood(journal) ?? this.lastKnownGood()];
-    return {
-      live:
-        live.kind === "revision" ? { ...live, refusal: this.#refusalOf(live.pod, beforeEdit ?? fallbackTarget) } : live,
-      fallbackTarget,
-      beforeEdit,
-      revisions: [...new Set([live.revision, ...earlier])].flatMap((number) => this.revision(number) ?? []),
-    };
+  dataSettingsOf(pod: Pod, others: Pod[]): DataSettings {
+    return readDataSettings(pod, others, this.layout, this.options.host);
+  }
+
+  #revisionsAround(
+    live: Live,
+    record: TargetRecord,
+    requested?: number,
+  ): Pick<Disk, "live" | "fallbackTarget" | "revisions"> {
+    const { current, good, baseline, data } = record;
+    const intended = current?.revision === live.revision ? goalOf(current.state)?.to : undefined;
+    const target =
+      this.store.revision(live.kind === "fallback" ? live.to : intended) ??
+      this.fallbackTargetOf(live.revision, record);
+    const recorded = current ? [liveRevision(current), current.replaced] : [];
+    const unaccounted = this.#between(data.upTo ?? good ?? target?.number, live.revision);
+    const numbers = [live.revision, wantedRevision(live), target?.number, good, baseline?.revision, requested];
+    const manifests = [...new Set([...numbers, ...recorded, ...unaccounted])].flatMap((number) => {
+      // The live file outranks its stored copy, which may be lost, or be older than a hand edit.
+      const isLive = live.kind === "revision" && number === live.revision && !live.rescueStage;
+      return isLive ? { ...live, number } : (this.store.revision(number) ?? []);
+    });
+    const pods = manifests.map(({ pod }) => pod);
+    const revisions = manifests.map(({ number, pod, digest }) => ({
+      number,
+      pod,
+      digest,
+      settings: this.dataSettingsOf(pod, pods),
+    }));
+    const fallbackTarget = revisions.find(({ number }) => number === target?.number);
+    const before = recorded.find((number) => number !== live.revision);
+    const replaced = revisions.find(({ number }) => number === before) ?? fallbackTarget;
+    return { live: this.#withRefusal(live, replaced), fallbackTarget, revisions };
+  }
+
+  #between(after: number | undefined, before: number): number[] {
+    if (after === undefined || before - after <= 1) return [];
+    return this.store.revisions.numbers().filter((number) => number > after && number < before);
   }
 
   /** Where the manifest before it had the same fault, this kubelet puts up with that. */
-  #refusalOf(pod: Pod, before: Revision | undefined): string | undefined {
-    const of = (each: Pod): string | undefined => {
-      if (!refusals.has(each)) refusals.set(each, validate(each, this.options.kubeletVersion?.()));
-      return refusals.get(each);
+  #withRefusal(live: Live, before: Revision | undefined): Live {
+    if (live.kind !== "revision" || live.rescueStage || !before) return live;
+    const refusalOf = (pod: Pod): string | undefined => {
+      if (!refusals.has(pod)) refusals.set(pod, validate(pod, this.options.kubeletVersion?.()));
+      return refusals.get(pod);
     };
-    return before && of(pod) && of(pod) !== of(before.pod) ? `${basename(this.livePath)}: ${of(pod)}` : undefined;
+    const refusal = refusalOf(live.pod);
+    if (!refusal || refusal === refusalOf(before.pod)) return live;
+    return { ...live, refusal: `${basename(this.livePath)}: ${refusal}` };
   }
 
   exclusively(write: () => void): Promise<boolean> {
@@ -139,8 +154,18 @@ export abstract class DiskTarget implements Target {
     return turn;
   }
 
+  /** For a command that has taken the lock itself, and keeps it through a whole turn of the loop. */
+  async withLockHeld<T>(work: () => Promise<T>): Promise<T> {
+    this.#holdsLock = true;
+    try {
+      return await work();
+    } finally {
+      this.#holdsLock = false;
+    }
+  }
+
   async #underLock(write: () => void): Promise<boolean> {
-    const release = await acquire(this.layout.lock, LOCK_WAIT_SECONDS);
+    const release = this.#holdsLock ? () => {} : await acquire(this.layout.lock, LOCK_WAIT_SECONDS);
     if (!release) return false;
     try {
       write();
@@ -150,12 +175,16 @@ export abstract class DiskTarget implements Target {
     }
   }
 
-  save(journal: Journal): void {
-    this.state.save(journal);
+  save(record: TargetRecord): void {
+    this.store.save(record);
   }
 
-  remember(journal: Journal): void {
-    this.state.remember(journal);
+  remember(record: TargetRecord): void {
+    this.store.remember(record);
+  }
+
+  fallbackCounts(): Record<string, number> {
+    return this.store.load().history.fallbacks;
   }
 
   /** Writes what only memory holds, once the lock or the disk allows. */
@@ -166,25 +195,20 @@ export abstract class DiskTarget implements Target {
   }
 
   protected isBehind(): boolean {
-    return this.state.isBehind;
+    return this.store.isBehind;
   }
 
   protected writeBack(): void {
-    const { journal } = this.state.load();
-    if (this.state.isBehind) this.save(journal);
+    this.store.writeBack();
   }
 
   apply(step: Step): void {
-    if (step.kind === "mark-good") {
-      this.markGood(step.revision);
-    } else if (step.kind === "keep-logs") {
-      keepLogs(this.layout, step.trial, this.options.logExcerpts?.(step.pod, step.uid) ?? new Map());
-    } else if (step.kind === "nudge") {
-      const file = readManifest(this.livePath);
-      if (file.kind === "valid") this.replaceLive(nudged(file, step.count));
-    } else if (step.kind !== "restore-files") {
-      this.#swap(step);
-    }
+    if (step.kind === "mark-good") this.store.linkGood(step.revision);
+    else if (step.kind === "keep-logs") this.#keepLogs(step);
+    else if (step.kind === "nudge") this.#nudge(step.count);
+    else if (step.kind === "rescue") this.#rescue(step);
+    else if (step.kind === "swap" || step.kind === "write") this.makeLive(step);
+    else throw new Error(`only guard can ${step.kind}`);
   }
 
   /** One rename. A symlink stays a symlink, to a copy, so that a revision's own files never change. */
@@ -199,17 +223,40 @@ export abstract class DiskTarget implements Target {
     writeAtomically(this.livePath, bytes, mode);
   }
 
-  protected renderFallback(older: StoredRevision, step: Swap): Buffer {
-    return fallbackManifest(older, step.revision, step.cause, randomUUID());
+  protected makeLive(wanted: Wanted): void {
+    this.replaceLive(this.render(wanted), this.manifestFor(wanted).mode);
   }
 
-  #swap(step: Swap): void {
-    const older = this.revision(step.to);
-    if (!older) throw new Error(`revision ${step.to} has no valid manifest`);
-    const fallback = this.renderFallback(older, step);
-    const failed = this.revision(step.revision)?.pod ?? older.pod;
-    const bytes = step.kind === "rescue" ? rescueManifest(fallback, failed, step.failedPod, step.rescue) : fallback;
-    this.replaceLive(bytes, older.mode);
+  protected renderFallback(older: StoredRevision, { revision, cause }: Swap): Buffer {
+    return fallbackManifest(older, revision, cause, randomUUID());
+  }
+
+  protected manifestFor(wanted: Wanted): StoredRevision {
+    const number = wanted.kind === "swap" ? wanted.to : wanted.revision;
+    const stored = this.store.revision(number);
+    if (!stored) throw new Error(`revision ${number} has no valid manifest`);
+    return stored;
+  }
+
+  protected render(wanted: Wanted): Buffer {
+    const stored = this.manifestFor(wanted);
+    if (wanted.kind === "swap") return this.renderFallback(stored, wanted);
+    return wanted.nudges ? nudged(stored, wanted.nudges) : stored.bytes;
+  }
+
+  #keepLogs({ trial, pod, uid }: Extract<Step, { kind: "keep-logs" }>): void {
+    keepLogs(this.layout, trial, this.options.logExcerpts?.(pod, uid) ?? new Map());
+  }
+
+  #nudge(count: number): void {
+    const file = readManifest(this.livePath);
+    if (file.kind === "valid") this.replaceLive(nudged(file, count));
+  }
+
+  #rescue({ wanted, rescue }: Extract<Step, { kind: "rescue" }>): void {
+    const { pod, mode } = this.manifestFor(wanted);
+    const stuck = this.store.revision(rescue.revision)?.pod ?? pod;
+    this.replaceLive(rescueManifest(this.render(wanted), stuck, rescue.pod, rescue), mode);
   }
 
   #writeCopy(bytes: Buffer, mode: number): string {

@@ -1,17 +1,17 @@
 import type { Stats } from "node:fs";
 import { basename } from "node:path";
-import { removeDurably } from "../fs/atomic.ts";
+import { linkAtomically, removeDurably } from "../fs/atomic.ts";
 import { ownStats } from "../fs/files.ts";
-import { type ManifestFile, validManifest } from "../fs/manifests.ts";
+import { type ManifestFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
-import { progressOf } from "../manifest/fallback.ts";
 import { revisionLabel } from "../manifest/pod.ts";
-import type { Disk } from "../policy/facts.ts";
-import { hasFailed, type Journal, workedSince } from "../policy/journal.ts";
-import { fallbackOf } from "../policy/states.ts";
+import type { Disk } from "../policy/disk.ts";
+import type { Wanted } from "../policy/facts.ts";
+import type { TargetRecord } from "../policy/record.ts";
+import { goalOf } from "../policy/states.ts";
 import { DiskTarget, factsOf, type TargetOptions } from "./disk-target.ts";
 import type { Layout } from "./layout.ts";
-import { lastKnownGood, olderRevision, type StoredRevision } from "./revisions.ts";
+import { installedRevisions, type StoredRevision } from "./revisions.ts";
 
 /** The revision that the monitor's pod in the manifests folder was installed for. */
 export function monitoredRevision(layout: Layout): number | undefined {
@@ -21,15 +21,17 @@ export function monitoredRevision(layout: Layout): number | undefined {
 
 /** One revision of a pod that an installer owns, in OpenShift's layout. */
 export class InstalledTarget extends DiskTarget {
+  readonly owner = "installer";
+
   constructor(
     layout: Layout,
     private readonly judged: number,
     options: TargetOptions,
   ) {
-    super(layout, layout.installedManifest, options);
+    super(layout, layout.installedManifest, installedRevisions(layout), options);
   }
 
-  protected classify(file: ManifestFile, journal: Journal): Disk["live"] {
+  protected classify(file: ManifestFile, record: TargetRecord): Disk["live"] {
     const revision = this.judged;
     const { changedAt } = file;
     const name = basename(file.path);
@@ -46,10 +48,11 @@ export class InstalledTarget extends DiskTarget {
     const label = revisionLabel(pod);
     if (note?.forRevision === revision) {
       // A manifest from before the first install has no label.
-      const to = label ?? fallbackOf(journal.current?.state)?.to ?? lastKnownGood(this.layout) ?? 0;
-      return { kind: "fallback", revision, ...factsOf(file), to, cause: note.cause, ...progressOf(pod) };
+      const to = label ?? goalOf(record.current?.state)?.to ?? record.good ?? 0;
+      return { kind: "fallback", revision, ...this.#factsOf(file, to), to, cause: note.cause };
     }
-    if (label === revision && !note) return { kind: "revision", revision, ...factsOf(file), arrival: "installed" };
+    if (label === revision && !note)
+      return { kind: "revision", revision, ...this.#factsOf(file, revision), arrival: "installed" };
     if (note) return { kind: "foreign", why: `${name} is the fallback for revision ${note.forRevision}` };
     return {
       kind: "foreign",
@@ -57,10 +60,30 @@ export class InstalledTarget extends DiskTarget {
     };
   }
 
-  fallbackTargetOf(revision: number, journal: Journal): StoredRevision | undefined {
-    const [accepted] = workedSince(lastKnownGood(this.layout), revision, journal);
-    const unfailed = olderRevision(this.layout, revision, (older) => !hasFailed(journal, older));
-    return this.revision(accepted) ?? unfailed ?? olderRevision(this.layout, revision, () => true);
+  /** A rescue's passing manifest stands for the revision that is being made to run. */
+  #factsOf(file: ValidFile, revision: number): ReturnType<typeof factsOf> {
+    const facts = factsOf(file);
+    return facts.rescueStage ? { ...facts, digest: this.store.revision(revision)?.digest ?? file.digest } : facts;
+  }
+
+  /** Last-known-good, or else the highest valid revision below this one, preferring one that has not failed. */
+  fallbackTargetOf(revision: number, { good, failures }: TargetRecord): StoredRevision | undefined {
+    const known = good === revision ? undefined : this.store.revision(good);
+    if (known) return known;
+    let failed: StoredRevision | undefined;
+    for (const number of this.store.revisions.numbers()) {
+      const older = number < revision ? this.store.revision(number) : undefined;
+      if (older && !Object.hasOwn(failures, older.digest)) return older;
+      failed ??= older;
+    }
+    return failed;
+  }
+
+  /** A symlink goes back to where its installer pointed it. */
+  protected override makeLive(wanted: Wanted): void {
+    const isRelinked = wanted.kind === "write" && !wanted.nudges && readManifest(this.livePath).isLink;
+    if (isRelinked) linkAtomically(this.livePath, this.manifestFor(wanted).path);
+    else super.makeLive(wanted);
   }
 
   protected override installation(): Stats | undefined {

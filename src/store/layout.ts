@@ -32,7 +32,6 @@ export interface Layout {
   /** The live manifest as guard last accounted for it. */
   seen: string;
   overwritten: string;
-  retryMark: string;
 }
 
 const OWN_FOLDER_SUFFIX = "-startup-monitor";
@@ -61,7 +60,6 @@ export function layoutOf(folders: Folders, name: string): Layout {
     guardRecord: join(own, "guarded.json"),
     seen: join(own, "seen.yaml"),
     overwritten: join(own, "overwritten"),
-    retryMark: join(own, "retry.json"),
   };
 }
 

@@ -1,12 +1,39 @@
 import { readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import * as z from "zod/mini";
 import { linkAtomically } from "../fs/atomic.ts";
 import { cachedByStamp, namesIn, unlessAbsent } from "../fs/files.ts";
-import { type ValidFile, validManifest } from "../fs/manifests.ts";
-import type { Revision } from "../policy/facts.ts";
+import { type ManifestFile, type ValidFile, validManifest } from "../fs/manifests.ts";
 import type { Layout } from "./layout.ts";
+import { readRecord } from "./record-file.ts";
 
-export type StoredRevision = ValidFile & Revision;
+export type StoredRevision = ValidFile & { number: number };
+
+/** The revisions of one target. */
+export interface Revisions {
+  read(number: number): ManifestFile;
+  /** Newest first. */
+  numbers(): number[];
+  /** Says which revision must not be lost. */
+  holdGood(number: number | undefined): void;
+  /** Whether the resource folder lacks some, which `writeBack` stores. */
+  readonly isBehind: boolean;
+  writeBack(): void;
+}
+
+/** An installer's revisions are only read. One that cannot be is as good as missing. */
+export function installedRevisions(layout: Layout): Revisions {
+  return {
+    read(number) {
+      const path = layout.revisionManifest(number);
+      return validManifest(path) ?? { kind: "missing", path, isLink: false, changedAt: 0, stamp: "" };
+    },
+    numbers: () => revisionNumbers(layout),
+    holdGood() {},
+    isBehind: false,
+    writeBack() {},
+  };
+}
 
 const REVISION_FOLDER = /^(.+)-pod-(0|[1-9]\d{0,14})$/;
 
@@ -65,18 +92,7 @@ export function markGood(layout: Layout, revision: number): void {
   linkAtomically(layout.lastKnownGood, layout.revisionManifest(revision));
 }
 
-/** Last-known-good, or where that is unusable or is `revision` itself, the highest valid revision below it. */
-export function olderRevision(
-  layout: Layout,
-  revision: number,
-  eligible: (older: number) => boolean,
-): StoredRevision | undefined {
-  const good = lastKnownGood(layout);
-  const known = good === revision ? undefined : readRevision(layout, good);
-  if (known) return known;
-  for (const older of revisionNumbers(layout)) {
-    const stored = older < revision && eligible(older) ? readRevision(layout, older) : undefined;
-    if (stored) return stored;
-  }
-  return undefined;
+/** The highest number that has been pruned. No number up to it may be given to other contents. */
+export function prunedUpTo(layout: Layout): number {
+  return readRecord(layout.pruneMark, z.object({ upTo: z.number() }))?.upTo ?? -1;
 }

@@ -1,20 +1,21 @@
 import { renameSync, type Stats, statSync } from "node:fs";
 import { cachedByStamp, stampOf, unlessAbsent } from "../fs/files.ts";
-import { EMPTY_JOURNAL, type Journal } from "../policy/journal.ts";
+import { EMPTY_RECORD, LOST_RECORD } from "../policy/record.ts";
 import { messageOf } from "../text.ts";
+import { NO_HISTORY, type Stored } from "./history.ts";
 import type { Layout } from "./layout.ts";
-import { FIRST_FORMAT, parseRecord, writeRecordOrSpare } from "./record-file.ts";
-import { journalSchema, STATE_FORMAT } from "./state-format.ts";
+import { parseRecord, writeRecordOrSpare } from "./record-file.ts";
 import { format1Schema } from "./state-format-1.ts";
+import { format2Schema } from "./state-format-2.ts";
+import { format3Schema, STATE_FORMAT } from "./state-format-3.ts";
 
-const parseJournal = cachedByStamp((path) =>
-  parseRecord(path, { [FIRST_FORMAT]: format1Schema, [STATE_FORMAT]: journalSchema }),
-);
+const FORMATS = { 1: format1Schema, 2: format2Schema, [STATE_FORMAT]: format3Schema };
+const parseState = cachedByStamp((path) => parseRecord(path, FORMATS));
 
-/** A target's journal. Nothing that is wrong with the file can stop the work: the journal then lives in memory. */
+/** A target's record and history. Nothing that is wrong with the file can stop the work: they then live in memory. */
 export class StateFile {
-  /** The journal as last read or saved. It is ours until someone else writes the file. */
-  #held?: { journal: Journal; stamp?: string };
+  /** As last read or saved. It is ours until someone else writes the file. */
+  #held?: { stored: Stored; stamp?: string };
   #unreadable = false;
   /** The resource folder does not hold what memory does. */
   isBehind = false;
@@ -24,45 +25,48 @@ export class StateFile {
     private readonly warn: (problem: string | undefined) => void = () => {},
   ) {}
 
-  load(): { journal: Journal; stamp?: string } {
+  load(): Stored & { stamp?: string } {
     let stamp: string | undefined;
     try {
       const file = this.#latestFile();
       stamp = stampOf(file?.stats);
       if (file && !(this.isBehind && this.#held?.stamp === stamp)) {
-        this.#held = { journal: parseJournal(file.path, file.stats), stamp };
+        this.#held = { stored: parseState(file.path, file.stats), stamp };
         this.#unreadable = false;
         this.isBehind = file.path !== this.paths.state;
       }
       if (!file && this.#held) this.isBehind = true;
     } catch (error) {
       this.#unreadable = true;
+      this.isBehind = this.#held !== undefined;
       this.warn(`cannot use ${this.paths.state} (${messageOf(error)}); going by the manifests alone`);
     }
-    return { journal: this.#held?.journal ?? EMPTY_JOURNAL, stamp };
+    const blank = { record: this.#unreadable ? LOST_RECORD : EMPTY_RECORD, history: NO_HISTORY };
+    return { ...(this.#held?.stored ?? blank), stamp };
   }
 
-  remember(journal: Journal): void {
-    this.#held = { journal, stamp: this.load().stamp };
+  remember(stored: Stored): void {
+    this.#held = { stored, stamp: this.load().stamp };
     this.isBehind = true;
   }
 
-  save(journal: Journal): void {
+  save(stored: Stored): void {
     const { state, spareState } = this.paths;
     try {
       // It may be a newer release's, so it is kept.
       if (this.#unreadable) unlessAbsent(() => renameSync(state, `${state}.unreadable`));
       this.#unreadable = false;
-      writeRecordOrSpare(state, spareState, journal, STATE_FORMAT);
-      this.#held = { journal };
+      writeRecordOrSpare(state, spareState, { ...stored.record, ...stored.history }, STATE_FORMAT);
+      this.#held = { stored };
       this.isBehind = false;
       this.warn(undefined);
     } catch (error) {
       this.warn(`cannot write ${state} (${messageOf(error)}); going on from memory`);
-      this.remember(journal);
+      this.remember(stored);
     }
   }
 
+  /** The spare is removed whenever the file itself is written, so only a kill in between makes it the older one. */
   #latestFile(): { path: string; stats: Stats } | undefined {
     return [this.paths.state, this.paths.spareState]
       .flatMap((path) => {

@@ -1,8 +1,8 @@
-/** Reads the state file of format 1. It is written in the present format at its next change. */
+/** Reads the state file of format 1, by way of format 2. */
 import * as z from "zod/mini";
-import type { Journal } from "../policy/journal.ts";
-import type { State, Trial } from "../policy/states.ts";
-import { cause, deadline, rescue, wallTime } from "./state-format.ts";
+import type { Stored } from "./history.ts";
+import { format2Schema } from "./state-format-2.ts";
+import { cause, deadline, rescueStage, wallTime } from "./state-format-3.ts";
 
 const [number, text, flag] = [z.number(), z.string(), z.boolean()];
 const fallback = { to: number, cause, verbatim: z.optional(flag), failedPod: z.optional(text) };
@@ -29,7 +29,7 @@ const oldTrial = z.object({
       ...fallback,
       deadline,
       overdue: z.optional(cause),
-      rescue: z.optional(rescue),
+      rescue: z.optional(rescueStage),
     }),
     z.object({ kind: z.literal("returned"), ...fallback }),
   ]),
@@ -38,16 +38,14 @@ const oldTrial = z.object({
 type OldTrial = z.infer<typeof oldTrial>;
 
 /** Its note of which pod was running is left out. The pods' own times give that again. */
-export const format1Schema: z.ZodMiniType<Journal> = z.pipe(
+export const format1Schema: z.ZodMiniType<Stored> = z.pipe(
   z.object({ current: z.optional(oldTrial), past: z.array(oldTrial), fallbacks: z.record(text, number) }),
-  z.transform(({ current, past, fallbacks }) => ({
-    current: current && migrated(current),
-    past: past.map(migrated),
-    fallbacks,
-  })),
+  z.transform(({ current, past, fallbacks }) =>
+    format2Schema.parse({ current: current && migrated(current), past: past.map(migrated), fallbacks }),
+  ),
 );
 
-function migrated(old: OldTrial): Trial {
+function migrated(old: OldTrial): object {
   const { id, revision, installation, digest, began, changed } = old;
   return {
     ...{ id, revision, installation, digest, began, changed },
@@ -59,7 +57,7 @@ function migrated(old: OldTrial): Trial {
   };
 }
 
-function stateOf({ state, noWayBack }: OldTrial): State {
+function stateOf({ state, noWayBack }: OldTrial): object {
   if (state.kind === "trying") return { phase: "Trial", deadline: state.deadline, finding: state.finding };
   if (state.kind === "accepted") return { phase: "Healthy" };
   if (state.kind === "stranded") {

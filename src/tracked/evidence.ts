@@ -17,7 +17,12 @@ export interface FileHistory {
 }
 
 export function fileEvidence({ files, good, differences, live }: FileHistory, pods?: PodInstance[]): FileEvidence {
-  const differing = differences.map(({ file, obstacle }) => ({ file, obstacle, inUse: isInUse(file, pods) }));
+  const differing = differences.map(({ file, obstacle }) => ({
+    file,
+    obstacle,
+    inUse: isInUse(file, pods),
+    contents: contentsId(file.reading),
+  }));
   // A person, or the fallback of another pod, has put these back already. This pod still waits out its back-off.
   const putBack = files
     .filter(({ path }) => !differences.some(({ file }) => file.path === path))

@@ -131,6 +131,42 @@ describe.concurrent("apply", { timeout: 120_000 }, () => {
     expect((await apply(box, web(box)).ended).stderr).toContain("define the same pod");
   });
 
+  test("exits 4 for a change that another save has replaced", async ({ box, expect }) => {
+    await serving(box);
+    const guard = box.guard();
+    await guard.reached("Healthy");
+    const applying = apply(box, web(box, "--status=500"), "--check=false");
+    await guard.logged("answered 500");
+    box.write(FILE, web(box, "--note=theirs"));
+    expect(await applying.ended).toMatchObject({
+      code: 4,
+      stdout: expect.stringContaining("replaced by another save"),
+    });
+  });
+
+  test("gives its own verdict, and not that of an unusable save that came meanwhile", async ({ box, expect }) => {
+    await serving(box);
+    const guard = box.guard();
+    await guard.reached("Healthy");
+    const applying = apply(box, web(box, `--config-file=${box.path("late")}`, "--read-after-ms=6000"), "--check=false");
+    await guard.logged('"phase":"Trial","revision":2');
+    box.write("late", "");
+    box.write(FILE, "kind: [");
+    await guard.logged('"phase":"FellBack","revision":3');
+    expect(await applying.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("revision 2 is healthy") });
+  });
+
+  test("takes over from another apply that was guarding the manifest", async ({ box, expect }) => {
+    await serving(box);
+    const first = apply(box, web(box, "--status=500"), "--check=false");
+    await first.logged("wrote");
+    const second = apply(box, web(box, "--exit=1", "--read-after-ms=500"), "--check=false");
+    await second.logged("wrote");
+    await first.stop("SIGINT");
+    expect(await second.ended).toMatchObject({ code: 3 });
+    expect(box.live("any-name.yaml").spec.containers[0].args).toEqual([`--port=${box.port}`]);
+  });
+
   test("sees a change through after its terminal has hung up", async ({ box, expect }) => {
     await serving(box);
     const applying = apply(box, web(box, "--wrong"), "--check=false");

@@ -50,6 +50,33 @@ describe.concurrent("guard", () => {
     expect([(await box.run("wait")).code, box.read(FILE)]).toEqual([0, bad]);
   });
 
+  test("retry needs no guard, and then gives the verdict itself", async ({ box, expect }) => {
+    const guard = await guarded(box);
+    const bad = commented(box, { flags: [`--config-file=${box.path("config")}`] });
+    expect((await edit(box, bad)).code).toBe(3);
+    await guard.stop();
+    box.write("config", "");
+    expect(await box.run("retry", ...box.watching)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("revision 3 is healthy"),
+    });
+    expect([box.read(FILE), box.lastKnownGood()]).toEqual([bad, 3]);
+  });
+
+  test("accepts a good edit whose container is killed twice", async ({ box, expect }) => {
+    box.write(FILE, box.pod());
+    const kubelet = box.startKubelet();
+    const guard = box.guard("--min-ready-duration=4s");
+    await guard.reached("Healthy");
+    const served = () => new Promise((resolve) => kubelet.on("line", (_, line) => line === "serving" && resolve()));
+    box.write(FILE, box.pod({ flags: ["--print=error: cannot reach the metrics server"] }));
+    for (const _ of [1, 2]) {
+      await served();
+      await kubelet.kill("web");
+    }
+    expect((await box.run("wait")).stdout).toBe("web: revision 2 is healthy");
+  });
+
   test("restores the old bytes after an edit that does not parse, or that the kubelet would refuse", async ({
     box,
     expect,

@@ -50,7 +50,7 @@ async function expectEditsJudged(box, expect) {
 
 async function expectStoredAgain(box, expect) {
   await until("the revisions", () => box.lastKnownGood() === 2 && box.has("resources/web-pod-2"));
-  await until("the record", () => JSON.parse(box.read("resources/web-startup-monitor/state.json")).current.id === 4);
+  await until("the record", () => JSON.parse(box.read("resources/web-startup-monitor/state.json")).lastTrial === 4);
   expect(box.read("resources/web-last-known-good")).toContain("--note=good");
   await until("the spare records to go", () => !box.list("manifests").some((name) => name.includes("startup-monitor")));
 }
@@ -75,6 +75,20 @@ describe.concurrent.runIf(canMount)("with a resource folder that is", () => {
     }
     repair();
     await expectStoredAgain(box, expect);
+  });
+
+  test("full, an edit that was accepted is the one to go back to after guard has restarted", async ({
+    box,
+    expect,
+  }) => {
+    ownDisk(box, "resources");
+    const guard = await guarded(box);
+    FAULTS.full(box);
+    for (const note of ["first", "second"]) await edit(box, box.pod({ flags: [`--note=${note}`] }));
+    await guard.stop();
+    box.write(FILE, box.pod({ flags: ["--wrong"] }));
+    expect(await box.guard().reached("FellBack")).toMatchObject({ revision: 4, fallbackTo: 3 });
+    expect(box.read(FILE)).toContain("--note=second");
   });
 
   test.for(["full", "read-only"])("%s, a monitor falls back", async (fault, { box, expect }) => {

@@ -48,7 +48,7 @@ describe.concurrent.for(["format-1", "format-2"])("after an upgrade from %s", (f
     expect(await box.status()).toMatchObject(status);
     const { secondsLeft, revision } = await (await startWatcher(box, /unready/)).reached("Trial");
     expect([revision, secondsLeft <= LEFT_MS / 1000]).toEqual([status.revision, true]);
-    expect(JSON.parse(box.read(STATE))).toMatchObject({ formatVersion: 2, current: { state: { deadline } } });
+    expect(JSON.parse(box.read(STATE))).toMatchObject({ formatVersion: 3, current: { state: { deadline } } });
   });
 
   test.for(["monitor", "guard"])("the fallback of a %s is finished", async (watcher, { box, expect }) => {

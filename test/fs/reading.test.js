@@ -5,9 +5,11 @@ import { readManifest, shadowOf, validManifest } from "../../src/fs/manifests.ts
 import { storeEdit } from "../../src/guard/edits.ts";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
 import { problemWithPause, whyPaused } from "../../src/guard/pause.ts";
-import { EMPTY_JOURNAL } from "../../src/policy/journal.ts";
+import { EMPTY_RECORD } from "../../src/policy/record.ts";
+import { NO_HISTORY } from "../../src/store/history.ts";
+import { InstalledTarget } from "../../src/store/installed-target.ts";
 import { layoutOf } from "../../src/store/layout.ts";
-import { olderRevision, revisionNumbers } from "../../src/store/revisions.ts";
+import { revisionNumbers } from "../../src/store/revisions.ts";
 import { StateFile } from "../../src/store/state-file.ts";
 import { failAt } from "../support/failing-disk.js";
 
@@ -59,7 +61,7 @@ describe("a manifest", () => {
 test("the fallback target is last-known-good, or else the highest valid revision below", () => {
   const stored = { 2: pod("web"), 9: pod("web"), 10: "[", 11: pod("web"), "012": pod("web"), "3.old": pod("web") };
   for (const [number, text] of Object.entries(stored)) vol.fromJSON({ [layout.revisionManifest(number)]: text });
-  const target = () => olderRevision(layout, 11, () => true).number;
+  const target = () => new InstalledTarget(layout, 11, { warn() {} }).read().fallbackTarget.number;
   expect([revisionNumbers(layout), target()]).toEqual([[11, 10, 9, 2], 9]);
   fs.symlinkSync(layout.revisionManifest(2), layout.lastKnownGood);
   expect(target()).toBe(2);
@@ -76,28 +78,29 @@ test.for(["", "\0\0\0", "null", "{}", '{"formatVersion":1,"until":"soon"}', '{"f
 );
 
 describe.for(["EIO", "ESTALE", "EACCES"])("with %s from the resource folder", (code) => {
-  test("the journal goes on from memory, and another process reads its spare", () => {
+  test("the record goes on from memory, and another process reads its spare", () => {
     const warnings = [];
     const state = new StateFile(layout, (problem) => warnings.push(problem));
-    state.save(EMPTY_JOURNAL);
+    state.save({ record: EMPTY_RECORD, history: NO_HISTORY });
     failResources(code);
-    const journal = { past: [], fallbacks: { NotReady: 1 } };
-    state.save(journal);
-    expect([state.load().journal, warnings.at(-1)]).toEqual([journal, expect.stringContaining(code)]);
+    const record = { ...EMPTY_RECORD, good: 7 };
+    state.save({ record, history: NO_HISTORY });
+    expect([state.load().record, warnings.at(-1)]).toEqual([record, expect.stringContaining(code)]);
     failAt(undefined);
     // Within one tick of the clock, the two files would be of the same age.
     fs.utimesSync(layout.state, 0, 0);
-    expect(new StateFile(layout).load().journal).toEqual(journal);
+    expect(new StateFile(layout).load().record).toEqual(record);
   });
 
   test("guard takes an edit, keeps it, and undoes it", () => {
     const target = new GuardedTarget(layout, { file: "web.yaml", annotate: false }, { warn() {} });
-    storeEdit(target, readManifest(LIVE), EMPTY_JOURNAL);
-    target.apply({ kind: "mark-good", revision: 1 });
+    storeEdit(target, readManifest(LIVE));
+    target.save({ ...EMPTY_RECORD, good: 1 });
+    target.read();
     failResources(code);
 
     fs.writeFileSync(LIVE, pod("web", "broken"));
-    const { path } = storeEdit(target, readManifest(LIVE), EMPTY_JOURNAL);
+    const { path } = storeEdit(target, readManifest(LIVE));
     expect(target.read()).toMatchObject({ live: { revision: 2 }, fallbackTarget: { number: 1 } });
     target.apply({ kind: "swap", revision: 2, to: 1, cause: { reason: "NotReady", message: "" } });
     expect([LIVE, path].map((each) => fs.readFileSync(each, "utf8"))).toEqual([pod("web"), pod("web", "broken")]);

@@ -19,7 +19,9 @@ function pod(uid, createdAt, ...starts) {
 function watcher(disk = {}) {
   let baseline;
   return (live, pods, now = 1000) => {
-    baseline = updatedBaseline({ ...disk, journal: { baseline } }, live, pods, { wall: now * 1000 });
+    baseline = updatedBaseline({ ...disk, record: { baseline, good: disk.lastKnownGood } }, live, pods, {
+      wall: now * 1000,
+    });
     const { kind, uid, containers = [] } = whichPodRuns(baseline, live, pods);
     const starts = containers.map(({ name, starts, completed }) => `${name}:${completed ? "done" : starts}`);
     return [kind, uid, ...starts].filter(Boolean).join(" ");

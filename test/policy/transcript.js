@@ -6,16 +6,17 @@
  * 300 s. The steps are carried out between turns. `FACTS` below is the whole vocabulary.
  */
 import { parse } from "yaml";
+import { dataSettingsOf } from "../../src/components/data.ts";
 import { cause } from "../../src/manifest/cause.ts";
 import { digestOf } from "../../src/manifest/parse.ts";
 import { decide } from "../../src/policy/decide.ts";
 import { NO_MEMORY } from "../../src/policy/facts.ts";
-import { EMPTY_JOURNAL, triedManifests } from "../../src/policy/journal.ts";
-import { liveRevision } from "../../src/policy/states.ts";
+import { EMPTY_RECORD, LOST_RECORD, latestTrial } from "../../src/policy/record.ts";
 import { statusOf } from "../../src/policy/status.ts";
+import { forgive } from "../../src/policy/transitions.ts";
 
 const EPOCH = 1.8e12;
-const OLD = { id: 1, revision: 1, arrival: "edited", began: 0, changed: 1, renewals: 0, progress: "Ready" };
+const OLD = { id: 1, revision: 1, arrival: "edited", began: 0, changed: 1, renewals: 0, wasReady: true };
 
 const NO_FILES = { changed: [], writtenAt: 0, unchangedNames: [], certificateProblems: [] };
 
@@ -30,16 +31,18 @@ const FACTS = {
 
   // The manifest: a revision's number, and then how it differs from revision 1.
   edit: (node, words) => node.save("edited", words),
-  retry: (node, words) => node.save("retried", words),
+  retry: (node, words) => node.retry(words),
   find: (node, words) => node.save("found", words),
   install: (node, words) => node.save("installed", words),
   garble: (node, [revision]) => node.garble(Number(revision)),
   refusal: (node, _, text) => Object.assign(node.live, { refusal: text }),
   saved: (node, [ago]) => Object.assign(node.live, { changedAt: node.now.wall - Number.parseFloat(ago) * 1000 }),
+  nudged: (node) => Object.assign(node.live, { nudges: 1 }),
   touch: (node) => Object.assign(node.live, { changedAt: node.now.wall }),
   shadow: (node, [name]) => node.set({ shadow: unless(name) }),
   installer: (node, [state]) => node.set({ installerBusy: state === "busy" }),
   lost: (node, [revision]) => node.stored.delete(Number(revision)),
+  restores: (node, [result]) => node.set({ restoresFail: result === "fail" }),
   writes: (node, [result]) => node.set({ writesFail: result === "fail" }),
 
   // The pod: `running previous|new|unknown|unlisted`, `start [container]`, and what became of that start.
@@ -52,6 +55,7 @@ const FACTS = {
   alive: (node) => Object.assign(node.lastRun, { status: { kind: "running" } }),
   data: (node, [state]) => Object.assign(node.lastRun, { reachedData: state === "opened" }),
   version: (node, [version]) => Object.assign(node.lastRun, { version }),
+  wrote: (node, [what]) => node.set({ hasWritten: { data: true, nothing: false }[what] }),
   answer: (node, [word], body) => node.set({ answer: answerOf(word, body) }),
 
   // A tracked file that differs from last-known-good's, with why it cannot be restored, and a start with it.
@@ -63,14 +67,14 @@ const FACTS = {
   kubelet: (node, [state]) => node.set({ kubelet: state }),
   down: (node, [name]) => node.set({ dependencyDown: unless(name) }),
   obstacle: (node, [kind, pull], message) => node.set({ obstacles: unless(kind) ? [{ kind, pull, message }] : [] }),
-  reboot: (node) => node.set({ boot: `${node.boot}+`, memory: NO_MEMORY }),
-  "watcher-restarts": (node) => node.set({ memory: NO_MEMORY }),
-  "record-lost": (node) => node.set({ memory: NO_MEMORY, journal: EMPTY_JOURNAL }),
+  reboot: (node) => node.restartWatcher({ boot: `${node.boot}+` }),
+  "watcher-restarts": (node) => node.restartWatcher(),
+  "record-lost": (node) => node.restartWatcher({ record: LOST_RECORD }),
 
   // For one turn.
   resumed: (node) => Object.assign(node.once, { interrupted: true }),
   rollback: (node, [to, force]) =>
-    Object.assign(node.once, { rollback: { to: node.stored.get(Number(to)), force: force === "--force" } }),
+    Object.assign(node.once, { rollback: { to: Number(to), force: force === "--force" } }),
   explain: (node) => Object.assign(node.once, { explain: true }),
 };
 
@@ -111,12 +115,13 @@ class Node {
   obstacles = [];
   installerBusy = false;
   memory = NO_MEMORY;
-  journal = EMPTY_JOURNAL;
+  record = EMPTY_RECORD;
   stored = new Map();
   /** The pod that the kubelet made last. */
   made = { uid: "pod-1", containers: {} };
   #podsMade = 1;
   #running = "new";
+  #runningBeforeSave;
 
   set(fields) {
     Object.assign(this, fields);
@@ -127,6 +132,16 @@ class Node {
     this.settings.whenKubeletIgnores = "fail";
   }
 
+  restartWatcher(changes) {
+    this.set({ memory: NO_MEMORY, ...changes });
+    this.once.sawEverySave = false;
+  }
+
+  retry(words) {
+    this.save("edited", words);
+    this.record = forgive(this.record, this.live.digest);
+  }
+
   advanceTo(ms) {
     const isFirstTurn = !this.now;
     this.set({ now: { ms, wall: EPOCH + ms }, once: {} });
@@ -135,12 +150,22 @@ class Node {
 
   save(arrival, [number, ...changes]) {
     const { pod, digest } = this.#store(Number(number), changes);
-    this.#replaceLive({ kind: "revision", revision: Number(number), arrival, pod, digest, identity: digest });
+    this.#replaceLive({
+      kind: "revision",
+      revision: Number(number),
+      arrival,
+      pod,
+      digest,
+      identity: digest,
+      nudges: 0,
+    });
     if (arrival === "installed") this.#install();
   }
 
   changeFile(path, obstacle) {
-    const changed = [{ path, names: [path, "--config-file"], phrases: [], inUse: true, obstacle }];
+    const changed = [
+      { path, names: [path, "--config-file"], phrases: [], inUse: true, obstacle, contents: `saved at ${this.now.ms}` },
+    ];
     this.files = { ...NO_FILES, changed, writtenAt: this.now.wall };
   }
 
@@ -169,31 +194,27 @@ class Node {
   }
 
   turn() {
-    const { journal, steps, memory, passed, refusal } = decide(this.#facts(), this.settings, this.memory);
-    this.set({ journal, memory });
+    const { record, steps, memory, passed, refusal } = decide(this.#facts(), this.settings, this.memory);
+    if (!refusal) this.set({ record, memory });
     if (!this.writesFail) for (const step of steps) this.#apply(step);
-    // A file that was put back byte for byte is its own revision again once that revision's trial goes on.
-    const { revision, arrival } = journal.current;
-    if (this.live.to === revision) Object.assign(this.live, { kind: "revision", revision, arrival, to: undefined });
-    const ended = passed.filter(({ state }) => state.phase !== "Trial");
+    const ended = passed.filter((trial) => trial.state.phase !== "Trial" && trial !== latestTrial(record));
     return [
-      ...[...ended, journal.current].map((trial) => this.#describe(trial)),
+      ...[...ended, latestTrial(record)].map((trial) => this.#describe(trial)),
       ...steps.map((step) => `step: ${describeStep(step)}`),
       ...(refusal ? [`refused: ${refusal}`] : []),
     ];
   }
 
   #facts() {
-    const { live, journal, lastKnownGood, shadow, kubelet, dependencyDown, obstacles, installerBusy } = this;
-    const before = triedManifests(journal).find(({ revision }) => revision !== live.revision);
-    const isEdit = !this.isMonitor && live.kind !== "fallback" && before;
-    const target = live.to ?? (lastKnownGood === live.revision ? undefined : lastKnownGood);
+    const { live, linked, shadow, kubelet, dependencyDown, obstacles, installerBusy, hasWritten } = this;
+    const record = { ...this.record, good: this.record.good ?? linked };
+    const target = live.to ?? (record.good === live.revision ? undefined : record.good);
     return {
-      ...{ live: { ...live }, journal, lastKnownGood, shadow, kubelet, dependencyDown, obstacles, installerBusy },
+      ...{ live: { ...live }, record, linked, shadow, kubelet, dependencyDown, obstacles, installerBusy, hasWritten },
+      owner: this.isMonitor ? "installer" : "guard",
       installation: this.installation,
       files: this.files,
       fallbackTarget: this.stored.get(target),
-      beforeEdit: isEdit ? this.stored.get(liveRevision(before)) : undefined,
       revisions: [...this.stored.values()],
       now: { ...this.now, boot: this.boot },
       pods: this.#running === "unlisted" ? undefined : [this.made],
@@ -201,6 +222,7 @@ class Node {
       running: this.#whichPodRuns(),
       answer: live.kind === "invalid" ? undefined : this.answer,
       interrupted: false,
+      sawEverySave: true,
       ...this.once,
     };
   }
@@ -222,7 +244,8 @@ class Node {
     this.start();
     this.lastRun.startedAt = 0;
     const current = { ...OLD, digest: this.live.digest, state: { phase: "Healthy" } };
-    this.set({ lastKnownGood: 1, journal: { ...EMPTY_JOURNAL, current } });
+    const known = { good: 1, lastTrial: 1, lastRevision: 1, baseline: { writtenAt: 0 } };
+    this.set({ linked: 1, record: { ...EMPTY_RECORD, current, ...known } });
     this.answer = answerOf(this.isProbed ? "healthy" : "none");
   }
 
@@ -231,40 +254,47 @@ class Node {
   }
 
   #replaceLive(live) {
+    this.#runningBeforeSave = this.#running;
     if (live.kind !== "invalid" && this.#running === "new") this.#running = "previous";
     this.live = { ...live, changedAt: this.now.wall };
   }
 
-  /** A change is a flag, `image=…`, `sidecar`, `no-host-network`, or `as=N` for the contents of revision N. */
+  /** A change is a flag, `image=…`, `sidecar`, `no-host-network`, `host-folder`, or `as=N` for the contents of revision N. */
   #store(number, changes) {
     const option = (name) => changes.find((change) => change.startsWith(`${name}=`))?.slice(name.length + 1);
     const container = {
       name: this.program,
       image: option("image") ?? `${this.program}:1`,
       command: [this.program, ...changes.filter((change) => change.startsWith("--"))],
+      volumeMounts: changes.includes("host-folder") ? [{ name: "data", mountPath: "/data" }] : undefined,
       livenessProbe: this.isProbed ? { httpGet: { port: 8080 } } : undefined,
     };
     const pod = this.stored.get(Number(option("as") ?? number))?.pod ?? {
       metadata: { name: this.program, labels: { edit: number } },
       spec: {
         hostNetwork: !changes.includes("no-host-network"),
+        volumes: [{ name: "data", hostPath: { path: "/var/lib/data" } }],
         containers: [container, ...(changes.includes("sidecar") ? [{ name: "sidecar", image: "sidecar:1" }] : [])],
       },
     };
-    return this.stored.set(number, { number, pod, digest: digestOf(pod) }).get(number);
+    return this.stored.set(number, { number, pod, digest: digestOf(pod), settings: dataSettingsOf(pod) }).get(number);
   }
 
   #apply(step) {
-    if (step.kind === "mark-good") this.lastKnownGood = step.revision;
+    if (step.kind === "mark-good") this.linked = step.revision;
     if (step.kind === "nudge") Object.assign(this.live, { nudges: step.count, changedAt: this.now.wall });
-    if (step.kind !== "swap" && step.kind !== "rescue") return;
-    const { revision, to, rescue } = step;
-    const { pod, digest } = this.stored.get(to);
-    const pinned = this.isMonitor ? { ...pod, metadata: { ...pod.metadata, uid: "pinned" } } : pod;
-    const marks = { revision, to, cause: step.cause, nudges: 0, rescueStage: rescue?.stage };
-    const running = this.#running;
-    this.#replaceLive({ kind: "fallback", ...marks, pod: pinned, digest, identity: `${digest} ${revision}` });
-    if (step.exact) this.#running = running;
+    if (step.kind === "restore-files" && !this.restoresFail) this.files = { ...NO_FILES, writtenAt: this.now.wall };
+    const wanted = step.wanted ?? step;
+    if (wanted.kind !== "swap" && wanted.kind !== "write") return;
+    const { revision, to, nudges = 0 } = wanted;
+    const { pod, digest } = this.stored.get(to ?? revision);
+    const pinned = this.isMonitor && to ? { ...pod, metadata: { ...pod.metadata, uid: "pinned" } } : pod;
+    const kind = to ? { kind: "fallback", to, cause: wanted.cause } : { kind: "revision", arrival: "edited" };
+    const running = this.#runningBeforeSave;
+    const marks = { revision, nudges, rescueStage: step.rescue?.stage };
+    this.#replaceLive({ ...kind, ...marks, pod: pinned, digest, identity: `${digest} ${revision}` });
+    // The pod of an unusable save's predecessor runs on.
+    if (step.kind === "put-back") this.#running = running;
   }
 
   #describe(trial) {
@@ -283,14 +313,16 @@ class Node {
   }
 }
 
-function describeStep({ kind, revision, to, exact, count, rescue, uid, failedPod }) {
+function describeStep({ kind, revision, to, nudges, wanted, count, rescue, uid }) {
   const details = {
-    swap: `${revision} for ${to}${exact ? ", byte for byte" : ""}`,
+    swap: `${revision} for ${to}`,
+    write: `${revision}${nudges ? ", with a nudge" : ""}`,
+    "put-back": wanted?.to ?? wanted?.revision,
     "restore-files": `of ${to}`,
     "keep-logs": `of ${uid}`,
     "mark-good": revision,
     nudge: count,
-    rescue: `${rescue?.stage} ${failedPod}`,
+    rescue: `${rescue?.stage} ${rescue?.pod}`,
   };
   return `${kind} ${details[kind]}`;
 }

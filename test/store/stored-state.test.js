@@ -2,8 +2,6 @@
 import * as fs from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { isRetryAllowed } from "../../src/guard/records.ts";
-import { layoutOf } from "../../src/store/layout.ts";
 import { StateFile } from "../../src/store/state-file.ts";
 import { test } from "../support/fixture.js";
 
@@ -38,49 +36,47 @@ test("a node of format 1 opens whole", async ({ box }) => {
     },
   ]);
   expect((await box.install(box.pod(), "--revision=1")).stderr).toContain("used for other contents");
-  const { digest } = JSON.parse(box.read("resources/db-startup-monitor/state.json")).current;
-  expect(isRetryAllowed(layoutOf({ manifests: "", resources: box.path("resources") }, "db"), digest)).toBe(true);
 });
 
 const stateFile = (state) => new StateFile({ state, spareState: `${state}.spare` });
 
-test("every state of format 1 becomes the phase that it showed, and is stored again as format 2", ({ box }) => {
+test("every state of format 1 becomes the phase that it showed, and is stored again as format 3", ({ box }) => {
   const state = stateFile(box.write("state.json", fs.readFileSync(`${FORMAT_1}/every-state.json`)));
-  const { journal } = state.load();
+  const { record, history } = state.load();
   const cause = { reason: "NotReady", message: "answered 500" };
   const fallback = { to: 1, cause };
-  expect(journal.past.map((trial) => trial.state)).toEqual([
+  expect(history.past.map((trial) => trial.state)).toEqual([
     { phase: "Trial", deadline: { kind: "running", boot: "a-boot-id", at: 400000 }, finding: cause },
     { phase: "Trial", deadline: { kind: "paused", left: 1000 } },
     { phase: "Healthy" },
     { phase: "Failed", kind: "LeftInPlace", cause },
-    { phase: "FallingBack", fallback: { ...fallback, exact: true, failedPod: "uid" } },
+    { phase: "FallingBack", fallback: { ...fallback, failedPod: "uid" } },
     {
       phase: "Failed",
       kind: "FallbackDown",
       cause,
-      fallback: { ...fallback, failedPod: "uid", rescue: { stage: "revive", round: "b4" } },
+      fallback: { ...fallback, failedPod: "uid" },
     },
     { phase: "FellBack", fallback },
   ]);
-  expect([journal.past[0], journal.fallbacks]).toEqual([
+  expect([history.past[0], history.fallbacks]).toEqual([
     {
       ...{ id: 1, revision: 2, installation: "12:1767605412000.5", digest: "abc" },
       ...{ began: 1767605412000, changed: 1767605413000, renewals: 1 },
-      ...{ arrival: "found", progress: "Ready", noFallback: "guard found it so", state: expect.anything() },
+      ...{ arrival: "found", wasReady: true, noFallback: "guard found it so", state: expect.anything() },
     },
     { NotReady: 3 },
   ]);
-  state.save(journal);
-  expect(JSON.parse(box.read("state.json")).formatVersion).toBe(2);
-  expect(stateFile(box.path("state.json")).load().journal).toEqual(journal);
+  state.save({ record, history });
+  expect(JSON.parse(box.read("state.json")).formatVersion).toBe(3);
+  expect(stateFile(box.path("state.json")).load()).toMatchObject(JSON.parse(JSON.stringify({ record, history })));
 });
 
 test("a state file of a newer format is set aside, not overwritten", ({ box }) => {
-  const state = stateFile(box.write("state.json", '{"formatVersion":3}'));
-  state.save(state.load().journal);
+  const state = stateFile(box.write("state.json", '{"formatVersion":4}'));
+  state.save(state.load());
   expect([box.read("state.json.unreadable"), JSON.parse(box.read("state.json")).formatVersion]).toEqual([
-    '{"formatVersion":3}',
-    2,
+    '{"formatVersion":4}',
+    3,
   ]);
 });

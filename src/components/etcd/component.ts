@@ -4,7 +4,7 @@ import type { Program } from "../program.ts";
 import { StartUp } from "../start-up.ts";
 import { etcdCopy } from "./copy.ts";
 import { etcdDataSettings, forcesNewCluster, hasOnlyCommandLine } from "./data.ts";
-import { etcdFollowUp, lacksOnlyQuorum } from "./health.ts";
+import { etcdFollowUp, isOverQuota, lacksOnlyQuorum } from "./health.ts";
 import { CLIENT_FLAG, etcdListeners } from "./listeners.ts";
 import { etcdLog } from "./log.ts";
 
@@ -24,6 +24,9 @@ export function etcd(pod: Pod, program: Program): KnownComponent {
       ? "it has --force-new-cluster, which would drop every other member: install a revision without that flag"
       : undefined,
     followUp: (failed) => etcdFollowUp(program, failed),
+    isLastingFault: isOverQuota,
+    // The API is down without it.
+    kubeletWaitsForIt: true,
     whyNotAtFault: (probe) =>
       lacksOnlyQuorum(probe) ? "etcd runs and lacks a quorum: bring the other members back" : undefined,
     whyKeepFile: ({ path, names }) =>

@@ -36,6 +36,10 @@ export function lacksOnlyQuorum({ contact, cause: { message } }: FailedProbe): b
   return message.includes(NO_QUORUM) || /NO LEADER|\[-\]linearizable_read/i.test(message);
 }
 
+export function isOverQuota({ cause }: FailedProbe): boolean {
+  return cause.message.includes(OVER_QUOTA);
+}
+
 function overQuota(pages: Map<string, Page>): string | undefined {
   const size = metric(pages, "etcd_mvcc_db_total_size_in_bytes") ?? 0;
   const quota = metric(pages, "etcd_server_quota_backend_bytes") ?? 0;

@@ -1,6 +1,12 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Entry } from "../store/revision-store.ts";
+
+/** A file, or with no contents a folder. A folder comes before what is in it. */
+export interface Entry {
+  path: string;
+  mode: number;
+  contents?: Buffer;
+}
 
 /** Everything under a folder, with links followed, since a mounted ConfigMap or Secret is made of them. */
 export function readTree(root: string, folder = ""): Entry[] {

@@ -1,0 +1,84 @@
+/** The one way in which `apply`, `edit` and `retry` make a manifest live. The ordinary loop does the rest. */
+import { PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
+import { type ManifestFile, readManifest } from "../fs/manifests.ts";
+import { pruneOldEdits, storeEdit, storeNextRevision } from "../guard/edits.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { nudged, progressOf } from "../manifest/fallback.ts";
+import type { Manifest } from "../manifest/parse.ts";
+import { riskOfRequest } from "../policy/data-risk.ts";
+import { type Disk, liveTrial } from "../policy/disk.ts";
+import { forgive } from "../policy/transitions.ts";
+import type { DiskTarget } from "../store/disk-target.ts";
+
+export interface Request {
+  /** The file as it was when the change was made from it. */
+  live: ManifestFile;
+  next: Manifest;
+  /** Whether to have the loop hurry the kubelet, which needs the runtime to show when the previous pod has gone. */
+  hurry: boolean;
+}
+
+/** Tells a change's own trial from any other. */
+export interface Change {
+  digest: string;
+  /** The last trial before it. */
+  after: number;
+}
+
+/** Stores the manifest as a revision and writes it. Call it under the lock. A pod that is new has no target yet. */
+export function submit(target: GuardedTarget | undefined, { live, next, hurry }: Request): Change {
+  if (!hasSameBytes(readManifest(live.path), live)) {
+    throw new Error(`${live.path} has changed meanwhile, and was not overwritten`);
+  }
+  const mode = live.kind === "missing" ? PRIVATE_FILE : live.mode;
+  if (!target) {
+    writeAtomically(live.path, next.bytes, mode);
+    return { digest: next.digest, after: 0 };
+  }
+  const disk = withEditStored(target);
+  const change = changeOf(disk, next);
+  // A change of comments is no revision.
+  if (change.after === disk.record.lastTrial) {
+    storeNextRevision(target, { ...live, ...next, mode });
+    const forgiven = forgive(disk.record, next.digest);
+    if (forgiven !== disk.record) target.save(forgiven);
+  }
+  target.writeLive(hurry ? nudged(next, 1) : next.bytes, mode);
+  pruneOldEdits(target);
+  return change;
+}
+
+/** A manifest that is live already has had its trial, or is having it. */
+export function changeOf(disk: Disk, { digest }: Manifest): Change {
+  const trial = liveTrial(disk);
+  const isLive = trial && disk.live.kind === "revision" && disk.live.digest === digest && !disk.record.unusable;
+  return { digest, after: isLive ? trial.id - 1 : disk.record.lastTrial };
+}
+
+/** For a command that ends before the loop has given the manifest its own bytes back. */
+export function removeNudge(path: string, next: Manifest): void {
+  const file = readManifest(path);
+  if (file.kind !== "valid") return;
+  const { nudges } = progressOf(file.pod);
+  if (nudges > 0 && nudged(file, 1).equals(nudged(next, 1))) writeAtomically(path, next.bytes, file.mode);
+}
+
+/** Why this manifest could not read what may have been stored. */
+export function riskOfMakingLive(target: GuardedTarget, { pod }: Manifest): string | undefined {
+  const disk = target.read(target.store.load().record.good ?? 0);
+  const others = disk.revisions.map((revision) => revision.pod);
+  return riskOfRequest(target.dataSettingsOf(pod, others), disk);
+}
+
+/** A save that guard has not seen is kept, like every other that is replaced. */
+export function withEditStored(target: DiskTarget): Disk {
+  const disk = target.read();
+  const file = readManifest(target.livePath);
+  if (disk.live.kind !== "foreign" || !(target instanceof GuardedTarget) || file.kind === "missing") return disk;
+  storeEdit(target, file);
+  return target.read();
+}
+
+function hasSameBytes(a: ManifestFile, b: ManifestFile): boolean {
+  return a.kind === "missing" || b.kind === "missing" ? a.kind === b.kind : a.bytes.equals(b.bytes);
+}

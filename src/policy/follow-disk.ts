@@ -1,0 +1,84 @@
+/** Which trial the disk is in: the recorded one, or a new one. The disk outranks the record. */
+import { skippedRevisions } from "./data-mark.ts";
+import { deadlineIn } from "./deadline.ts";
+import { type LiveFallback, liveTrial } from "./disk.ts";
+import type { Facts, Judging, Settings } from "./facts.ts";
+import { fallbackDeadline } from "./fallback.ts";
+import { goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
+import { amend, begin, newTrial, noteSwap, resumeTrial } from "./transitions.ts";
+
+/** Gives nothing while there is nothing to judge. */
+export function followDisk(facts: Facts, settings: Settings): Judging | undefined {
+  const { live, record, now } = facts;
+  if (live.kind === "fallback") return followFallback(live, facts, settings);
+  const deadline = deadlineIn(settings.timeoutMs, now);
+  const recorded = liveTrial(facts);
+  if (recorded) {
+    const same = { ...record, current: recorded };
+    return wasFixedInPlace(recorded, facts) ? resumeTrial(same, deadline, facts) : same;
+  }
+
+  const ended = record.current;
+  const goal = ended?.revision === live.revision && !isAtRest(ended.state) ? goalOf(ended.state) : undefined;
+  // A manifest that breaks under a fallback is still that fallback's to write.
+  if (live.kind === "invalid" && ended && goal) {
+    const owedAgain = {
+      installation: facts.installation?.stamp,
+      state: { phase: "FallingBack", fallback: goal } as const,
+    };
+    return amend({ ...record, current: ended, rescue: undefined }, owedAgain);
+  }
+  const trial = newTrial(record, { phase: "Trial", deadline }, facts);
+  // The monitor came a moment before the manifest, which is no trial of its own.
+  const cameEarly = ended?.revision === live.revision && ended.state.phase === "Trial" && ended.digest === undefined;
+  return begin(record, {
+    ...trial,
+    id: cameEarly ? ended.id : trial.id,
+    replaced: replacedRevision(facts),
+    noFallback: whyNoFallback(trial, ended),
+  });
+}
+
+function followFallback(live: LiveFallback, facts: Facts, settings: Settings): Judging | undefined {
+  const { record, rollback } = facts;
+  const current = record.current?.revision === live.revision ? record.current : undefined;
+  // An installer that retries has written the monitor's pod, and not yet the manifest.
+  if (current?.state.phase === "FellBack" && !liveTrial(facts) && !rollback) return undefined;
+  const intended = goalOf(current?.state);
+  if (current && isSwapped(current.state) && intended?.to === live.to) return { ...record, current };
+
+  const goal = { ...intended, to: live.to, digest: live.digest, cause: live.cause };
+  const judging = current
+    ? { ...record, current }
+    : begin(record, newTrial(record, { phase: "FallingBack", fallback: goal }, facts));
+  return noteSwap(judging, goal, fallbackDeadline(facts, settings), facts);
+}
+
+/** It was the file that failed and not its pod, and that has been put right. */
+function wasFixedInPlace({ state }: Trial, { live, shadow }: Facts): boolean {
+  if ("cause" in state && state.cause.reason === REASON.shadowed) return !shadow;
+  return goalOf(state)?.cause.reason === REASON.invalid && live.kind === "revision" && !live.refusal;
+}
+
+function replacedRevision(facts: Facts): number | undefined {
+  const { record, live, fallbackTarget } = facts;
+  const skipped = skippedRevisions(facts, live).map(({ number }) => number);
+  if (skipped.length > 0) return Math.max(...skipped);
+  const ended = record.current;
+  if (!ended) return fallbackTarget?.number;
+  const ranNothingElse = liveRevision(ended) === live.revision || (ended.digest === undefined && !goalOf(ended.state));
+  return ranNothingElse ? ended.replaced : liveRevision(ended);
+}
+
+function whyNoFallback({ arrival }: Trial, before: Trial | undefined): string | undefined {
+  if (arrival === "found") return "guard found it in place, or it came while guard was paused";
+  if (arrival === "installed" || !before) return undefined;
+  return wasBrokenAnyway(before) ? "the manifest before it did not work either" : undefined;
+}
+
+/** A person who is repairing a pod that no edit broke must not have each attempt undone. */
+function wasBrokenAnyway({ state, noFallback, wasReady }: Trial): boolean {
+  if (state.phase === "Trial") return noFallback !== undefined && !wasReady;
+  if (state.phase !== "Failed") return false;
+  return state.kind === "FallbackDown" || (noFallback !== undefined && state.cause.reason !== REASON.shadowed);
+}

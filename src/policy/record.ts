@@ -1,0 +1,109 @@
+/** All that the policy knows of a target from one turn to the next. Nothing is worked out from its history. */
+import type { DataSettings } from "../components/data.ts";
+import type { Cause } from "../manifest/cause.ts";
+import type { Run } from "./evidence.ts";
+import { isAtRest, type Trial } from "./states.ts";
+
+export interface TargetRecord {
+  current?: Trial;
+  /** The latest save, where the kubelet could not use it. It is put back, and `current` goes on. */
+  unusable?: Trial;
+  /** Last-known-good. Its link is made to match. */
+  good?: number;
+  /** The revisions that were good before it, newest first. */
+  previous: number[];
+  data: DataMark;
+  /** By digest, the manifests that have failed since they last worked. */
+  failures: Record<string, Failure>;
+  /** The highest trial and revision that have been recorded. */
+  lastTrial: number;
+  lastRevision: number;
+  baseline?: Baseline;
+  rescue?: Rescue;
+  probing?: Probing;
+}
+
+export const EMPTY_RECORD: TargetRecord = {
+  previous: [],
+  data: { used: [], versions: {} },
+  failures: {},
+  lastTrial: 0,
+  lastRevision: -1,
+};
+
+/** In place of a record that cannot be read. Nothing is known of what has run. */
+export const LOST_RECORD: TargetRecord = { ...EMPTY_RECORD, data: { ...EMPTY_RECORD.data, hasGap: true } };
+
+/** How data may have been written. `data-mark.ts` keeps it up to date. */
+export interface DataMark {
+  used: Writer[];
+  /** The live manifest's settings, for as long as it can still be proven that it wrote nothing. */
+  unproven?: Unproven;
+  /** An edit may have run unseen. What people save is the only clue to it, so all of that counts as used. */
+  hasGap?: boolean;
+  /** The highest revision that the mark accounts for. */
+  upTo?: number;
+  /** By revision, the version that its program announced. */
+  versions: Record<string, string>;
+}
+
+export interface Writer {
+  revision: number;
+  settings: DataSettings;
+}
+
+export interface Unproven extends Writer {
+  boot: string;
+  /** How many of its program's starts were seen to end short of the data. The kubelet deletes their logs. */
+  harmlessStarts: number;
+  lastStart?: { pod: string; restart: number };
+  /** Its command line is refused, so every start is harmless, whether or not anybody sees it. */
+  cannotStart?: boolean;
+}
+
+export interface Failure {
+  /** How often it has been undone. A rollback by hand does not count. */
+  undone: number;
+  /** The wall-clock time and the cause of its latest failure. */
+  at: number;
+  cause: Cause;
+}
+
+/** The pods as they were when the manifest was written. `running.ts` compares them with the present ones. */
+export interface Baseline {
+  /** The manifest's ctime. */
+  writtenAt: number;
+  /** By pod UID and container, the last start that is not this manifest's. Absent until the pods have been listed. */
+  starts?: Record<string, Record<string, Start>>;
+  /** The pod that was made last. */
+  pod?: string;
+  /** The identity of the manifest that it was made from, and its revision, where those are known. */
+  madeFrom?: string;
+  revision?: number;
+}
+
+export type Start = Pick<Run, "restart" | "startedAt">;
+
+/** How far `rescue.ts` has got. */
+export interface Rescue {
+  stage: "stop" | "forget" | "revive";
+  round: string;
+  /** The pod that the kubelet will not stop, and the revision that it was made from. */
+  pod: string;
+  revision: number;
+}
+
+/** How the watcher asks the pod, so that `status` and `wait` ask it in the same way. */
+export interface Probing {
+  url?: string;
+  nodeIp?: string;
+  /** `restarts` is for a pod with no probe that can be run, which is healthy for as long as it keeps running. */
+  judgedBy?: "probes" | "restarts";
+}
+
+/** What people and listeners are told. An unusable save has the last word unless it came in mid-trial. */
+export function latestTrial({ current, unusable }: TargetRecord): Trial | undefined {
+  if (!unusable || !current) return current;
+  const cameAtRest = isAtRest(current.state) && current.changed <= unusable.began;
+  return cameAtRest || !isAtRest(unusable.state) ? unusable : current;
+}

@@ -1,0 +1,115 @@
+/** Judges a revision that is on trial, and chooses what follows a failure. */
+import { type Cause, cause } from "../manifest/cause.ts";
+import { blamesRestorableFile, withFileEvidence } from "./changed-files.ts";
+import { startsSoFar } from "./crashes.ts";
+import { lacksOnlyLatestStart } from "./data-proof.ts";
+import { riskOfFallback } from "./data-risk.ts";
+import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
+import { findingOf } from "./diagnose.ts";
+import type { Facts, Judging, Move, Turn } from "./facts.ts";
+import { fallBack, keepLogs, wasRewritten } from "./fallback.ts";
+import { type Health, minReadyMs } from "./health.ts";
+import { isBeingHurried } from "./nudge.ts";
+import { type Finding, REASON, type State, type Trial } from "./states.ts";
+import { accept, amend, leaveInPlace } from "./transitions.ts";
+import { certainFailure, isIgnoredByKubelet, lateFailure, outsideCause } from "./verdict.ts";
+
+/** A revision that keeps rebooting the node, or a job that keeps touching its file, must not earn time for ever. */
+const RENEWALS = 2;
+/** For a pod that happens to be down when its watcher comes back, after the deadline. No more than the trial had. */
+const SECOND_LOOK_MS = 60_000;
+const FIRST_LINES_MS = 20_000;
+
+type OnTrial = Extract<State, { phase: "Trial" }>;
+
+export function acceptIfHealthy(turn: Turn, record: Judging, { passingMs, stable }: Health): Judging | undefined {
+  const { facts } = turn;
+  const isHealthy = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
+  // The pod that counts is the one that the manifest's own bytes make.
+  return isHealthy && !isBeingHurried(facts) ? accept(record, facts) : undefined;
+}
+
+export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health): Move {
+  const { facts, settings } = turn;
+  const { now } = facts;
+  const accepted = acceptIfHealthy(turn, given, health);
+  if (accepted) return { record: accepted };
+
+  const { remaining, renewals } = timeAllowed(turn, given.current, state.deadline);
+  const record = amend(given, { renewals });
+  const outside = outsideCause(facts, health);
+  const waits = outside !== undefined || (settings.whenKubeletIgnores === "wait" && isIgnoredByKubelet(facts, health));
+  const deadline = pausedWhile(waits, remaining, now);
+  const isOverdue = !waits && timeLeft(deadline, now) <= 0;
+  const excusing = isFromEarlierBoot(state.deadline, now) ? { ...turn, excusedStarts: startsSoFar(facts) } : turn;
+  const failure = certainFailure(excusing, record, health) ?? (isOverdue ? lateFailure(turn, health) : undefined);
+  if (failure && !isAwaitingProof(turn, record)) return fail(turn, record, failure);
+
+  const finding = outside ? { message: outside } : findingToRecord(turn, state, health);
+  return { record: amend(record, { state: { phase: "Trial", deadline, finding } }) };
+}
+
+export function fail({ facts, settings }: Turn, record: Judging, found: Cause): Move {
+  const { current } = record;
+  const { fallbackTarget: target, files } = facts;
+  const failure = found.reason === REASON.invalid ? found : withFileEvidence(found, files);
+  const leave = (why: Cause): Move => ({ record: leaveInPlace(record, why, facts), steps: keepLogs(current, facts) });
+  const leaveBecause = (why: string): Move => leave(cause(failure.reason, `${failure.message}; left in place: ${why}`));
+  // No other revision would fare better against a copy of the file, or be any easier to judge.
+  const isPointless = failure.reason === REASON.shadowed || failure.reason === REASON.noProbe;
+  if (isPointless || settings.onFailure === "report") return leave(failure);
+
+  // Under the same manifest only files can go back, which must be what the error is about.
+  const isSameManifest = current.arrival !== "installed" && target !== undefined && target.digest === current.digest;
+  if (isSameManifest && !blamesRestorableFile(found.message, files)) return leave(failure);
+  if (current.noFallback && !isSameManifest) return leaveBecause(current.noFallback);
+  if (!target) return leaveBecause("there is no older revision");
+  const move = fallBack(record, target, { cause: failure }, facts);
+  if (!move.refusal) return move;
+  const override = "`startup-monitor rollback --force` goes back anyway";
+  const original = `The failure is ${failure.reason}: ${failure.message}`;
+  return leave(cause(REASON.unsafe, `${move.refusal}. ${override}. ${original}`));
+}
+
+/** After a reboot or a rewrite of its manifest, the pod may have to start again. */
+function timeAllowed(turn: Turn, trial: Trial, deadline: Deadline): { remaining: Deadline; renewals: number } {
+  const { facts, settings, timers } = turn;
+  const { now } = facts;
+  const { renewals } = trial;
+  const renewed = (ms: number): ReturnType<typeof timeAllowed> => ({
+    remaining: deadlineIn(ms, now),
+    renewals: renewals + 1,
+  });
+  const hasRebooted = isFromEarlierBoot(deadline, now);
+  const mayRenew = renewals < RENEWALS;
+  if (mayRenew && (hasRebooted || wasSavedAgain(trial, facts))) return renewed(settings.timeoutMs);
+  if (facts.interrupted) return { remaining: deadlineIn(settings.timeoutMs, now), renewals };
+  if (hasRebooted) return { remaining: deadlineIn(0, now), renewals };
+  const passedUnwatched = timeLeft(deadline, now) <= 0 && !timers.heldLastTurn("watching");
+  const hadMs = now.wall - trial.began + timeLeft(deadline, now);
+  if (mayRenew && passedUnwatched) return renewed(Math.min(Math.abs(hadMs), SECOND_LOOK_MS));
+  return { remaining: deadline, renewals };
+}
+
+function wasSavedAgain(trial: Trial, facts: Facts): boolean {
+  return wasRewritten(trial, facts) && !isBeingHurried(facts);
+}
+
+/**
+ * A failure is often seen just as a container starts again, before its log shows whether it gets to its data this time.
+ * Where it never did before, and the fallback depends on it, the verdict waits a little.
+ */
+function isAwaitingProof({ facts, timers }: Turn, record: Judging): boolean {
+  const { unproven } = record.data;
+  const target = facts.fallbackTarget;
+  if (!unproven || !target || !lacksOnlyLatestStart(unproven)) return false;
+  return riskOfFallback(record, target, facts) !== undefined && !timers.hasLasted("awaitingProof", FIRST_LINES_MS);
+}
+
+/** The record is rewritten when the reason changes, not for each new wording of it. */
+function findingToRecord(turn: Turn, state: OnTrial, health: Health): Finding | undefined {
+  if (health.passingMs !== undefined) return undefined;
+  const { reason, message } = findingOf(turn);
+  if (reason === undefined) return { message };
+  return reason === state.finding?.reason ? state.finding : withFileEvidence({ reason, message }, turn.facts.files);
+}

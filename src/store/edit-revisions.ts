@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
+import { readTree } from "../fs/tree.ts";
+import { type Layout, layoutOf } from "./layout.ts";
+import { removeSpare } from "./record-file.ts";
+import { removeRevision, storeRevision } from "./revision-store.ts";
+import { newestRevision, type Revisions, revisionNumbers } from "./revisions.ts";
+
+/** Besides last-known-good: the revision on trial, and those just before it. */
+const NEWEST_HELD = 3;
+
+/**
+ * A guarded pod's revisions, which are ours to write. While the resource folder fails they go to the spare folder.
+ * Those that a fallback needs are held in memory too, and are stored again if they are lost.
+ */
+export class EditRevisions implements Revisions {
+  readonly #held = new Map<number, PresentFile>();
+  readonly #unstored = new Set<number>();
+  readonly #spare: Layout;
+  #good?: number;
+
+  constructor(private readonly layout: Layout) {
+    this.#spare = layoutOf({ ...layout.folders, resources: layout.spare }, layout.name);
+  }
+
+  get isBehind(): boolean {
+    return this.#unstored.size > 0 || newestRevision(this.#spare) > 0;
+  }
+
+  read(number: number): ManifestFile {
+    const held = this.#held.get(number);
+    const stored = this.#orFromMemory(() => this.#readStored(number), held);
+    if (held && stored.kind !== held.kind) {
+      this.#unstored.add(number);
+      return held;
+    }
+    if (stored.kind !== "missing") this.#hold(number, stored);
+    return stored;
+  }
+
+  folderOf(number: number): string {
+    const spare = this.#spare.revisionFolder(number);
+    return existsSync(spare) ? spare : this.layout.revisionFolder(number);
+  }
+
+  numbers(): number[] {
+    const stored = this.#orFromMemory(() => revisionNumbers(this.layout), []);
+    return [...new Set([...stored, ...revisionNumbers(this.#spare), ...this.#held.keys()])].toSorted((a, b) => b - a);
+  }
+
+  newest(): number {
+    const held = Math.max(0, newestRevision(this.#spare), ...this.#held.keys());
+    const stored = this.#orFromMemory(() => newestRevision(this.layout), held || undefined);
+    return Math.max(stored, held);
+  }
+
+  holdGood(number: number | undefined): void {
+    this.#good = number;
+    if (number !== undefined) this.read(number);
+  }
+
+  /** Throws if the resource folder cannot take it. It is then in the spare folder if that can, and in memory anyway. */
+  add(number: number, file: PresentFile): void {
+    this.#hold(number, file);
+    this.#unstored.add(number);
+    try {
+      this.#store(number);
+    } catch (error) {
+      storeRevision(this.#spare, number, file.bytes);
+      throw error;
+    }
+  }
+
+  /** Drops revisions that were removed on purpose. */
+  forget(numbers: number[]): void {
+    for (const number of numbers) {
+      this.#held.delete(number);
+      this.#unstored.delete(number);
+    }
+  }
+
+  writeBack(): void {
+    for (const number of new Set([...revisionNumbers(this.#spare), ...this.#unstored])) this.#store(number);
+  }
+
+  #readStored(number: number): ManifestFile {
+    const stored = readManifest(this.layout.revisionManifest(number));
+    return stored.kind === "missing" ? readManifest(this.#spare.revisionManifest(number)) : stored;
+  }
+
+  /** A disk that fails to read is an error only where memory has no answer. */
+  #orFromMemory<T>(read: () => T, held: T | undefined): T {
+    try {
+      return read();
+    } catch (error) {
+      if (held === undefined) throw error;
+      return held;
+    }
+  }
+
+  #store(number: number): void {
+    const { layout } = this;
+    const spare = this.#spare.revisionFolder(number);
+    const inSpare = readManifest(this.#spare.revisionManifest(number));
+    const file = this.#held.get(number) ?? inSpare;
+    if (file.kind !== "missing") {
+      const tree = inSpare.kind === "missing" ? [] : readTree(spare);
+      const files = tree.filter(({ path }) => path !== basename(inSpare.path));
+      if (revisionNumbers(layout).includes(number)) removeRevision(layout, number);
+      storeRevision(layout, number, file.bytes, files);
+    }
+    if (existsSync(spare)) removeSpare(spare);
+    this.#unstored.delete(number);
+  }
+
+  #hold(number: number, file: PresentFile): void {
+    this.#held.set(number, file);
+    if (this.#held.size <= NEWEST_HELD) return;
+    const older = [...this.#held.keys()].toSorted((a, b) => b - a).slice(NEWEST_HELD);
+    this.forget(older.filter((each) => each !== this.#good));
+  }
+}

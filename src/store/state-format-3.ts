@@ -1,0 +1,102 @@
+/** The state file as this release writes it: the record's fields, and the history's. */
+import * as z from "zod/mini";
+import type { Trial } from "../policy/states.ts";
+import type { Stored } from "./history.ts";
+
+export const STATE_FORMAT = 3;
+
+const [number, text, flag] = [z.number(), z.string(), z.boolean()];
+export const wallTime = number.check(z.minimum(0), z.maximum(8e15));
+export const cause = z.object({ reason: text, message: text });
+export const deadline = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("running"), boot: text, at: number }),
+  z.object({ kind: z.literal("paused"), left: number }),
+]);
+export const rescueStage = z.object({ stage: z.enum(["stop", "forget", "revive"]), round: text });
+
+export const goal = z.object({
+  to: number,
+  digest: z.optional(text),
+  cause,
+  rejectedFiles: z.optional(z.record(text, text)),
+  failedPod: z.optional(text),
+  force: z.optional(flag),
+});
+
+const state = z.union([
+  z.object({ phase: z.literal("Trial"), deadline, finding: z.optional(z.partial(cause, { reason: true })) }),
+  z.object({ phase: z.literal("Healthy") }),
+  z.object({ phase: z.literal("FallingBack"), fallback: goal, deadline: z.optional(deadline) }),
+  z.object({ phase: z.literal("FellBack"), fallback: goal }),
+  z.object({ phase: z.literal("Failed"), kind: z.enum(["LeftInPlace", "Relapsed"]), cause }),
+  z.object({ phase: z.literal("Failed"), kind: z.literal("FallbackDown"), cause, fallback: goal }),
+]);
+
+export const trial = z.object({
+  id: number,
+  revision: number,
+  replaced: z.optional(number),
+  arrival: z.enum(["installed", "edited", "found"]),
+  installation: z.optional(text),
+  digest: z.optional(text),
+  began: wallTime,
+  changed: wallTime,
+  renewals: number,
+  wasReady: z.optional(flag),
+  noFallback: z.optional(text),
+  state,
+}) satisfies z.ZodMiniType<Trial>;
+
+const writer = z.object({
+  revision: number,
+  settings: z.object({
+    program: text,
+    version: z.optional(text),
+    values: z.record(text, text),
+    encryption: z.optional(z.object({ writes: z.array(text), reads: z.array(text) })),
+  }),
+});
+
+const dataMark = z.object({
+  used: z.array(writer),
+  unproven: z.optional(
+    z.extend(writer, {
+      boot: text,
+      harmlessStarts: number,
+      lastStart: z.optional(z.object({ pod: text, restart: number })),
+      cannotStart: z.optional(flag),
+    }),
+  ),
+  hasGap: z.optional(flag),
+  upTo: z.optional(number),
+  versions: z.record(text, text),
+});
+
+export const baseline = z.object({
+  writtenAt: number,
+  starts: z.optional(z.record(text, z.record(text, z.object({ restart: number, startedAt: number })))),
+  pod: z.optional(text),
+  madeFrom: z.optional(text),
+  revision: z.optional(number),
+});
+
+export const probing = z.partial(z.object({ url: text, nodeIp: text, judgedBy: z.enum(["probes", "restarts"]) }));
+
+export const format3Schema: z.ZodMiniType<Stored> = z.pipe(
+  z.object({
+    current: z.optional(trial),
+    unusable: z.optional(trial),
+    good: z.optional(number),
+    previous: z.array(number),
+    data: dataMark,
+    failures: z.record(text, z.object({ undone: number, at: number, cause })),
+    lastTrial: number,
+    lastRevision: number,
+    baseline: z.optional(baseline),
+    rescue: z.optional(z.extend(rescueStage, { pod: text, revision: number })),
+    probing: z.optional(probing),
+    past: z.array(trial),
+    fallbacks: z.record(text, number),
+  }),
+  z.transform(({ past, fallbacks, ...record }) => ({ record, history: { past, fallbacks } })),
+);
