@@ -65,6 +65,10 @@ export class Disk {
     for (const inode of folder.children.values()) yield* inode.children ? this.files(inode) : [inode];
   }
 
+  holds(text) {
+    return [...this.files()].some(({ bytes }) => String(bytes).trim() === text.trim());
+  }
+
   find(path, follow = true) {
     let inode = this.#root;
     for (const name of split(path).names) inode = inode?.children?.get(name);

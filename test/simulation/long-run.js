@@ -1,24 +1,34 @@
 /**
- * node test/simulation/long-run.js FIRST_SEED LAST_SEED
+ * node test/simulation/long-run.js FIRST_SEED LAST_SEED [TIMELINES]
+ *   Plays 1,000 timelines for each seed. Prints the seed and index of each that breaks a promise, and then a summary.
  *
- * Plays 1,000 timelines for each seed, and prints a line of JSON for each. It goes on past a broken promise. To shrink
- * one and read its story, run simulation.test.js with SIMULATION_SEED set to that seed and SIMULATION_RUNS=1000.
+ * node test/simulation/long-run.js --explain SEED INDEX
+ *   Shrinks one of them, and tells its story.
  */
 import fc from "fast-check";
-import { Node } from "./node.js";
+import { explain, play } from "./play.js";
 import { loadProduct } from "./product.js";
+import { Summary } from "./summary.js";
 import { timeline } from "./timelines.js";
 
-const [first, last] = process.argv.slice(2).map(Number);
+const sample = (seed, numRuns) => fc.sample(timeline, { seed, numRuns, unbiased: true });
 const product = await loadProduct();
 
-for (let seed = first; seed <= last; seed++) {
-  const [checked, broken] = [{}, []];
-  for (const each of fc.sample(timeline, { seed, numRuns: 1000, unbiased: true })) {
-    const node = new Node(product, each.setup);
-    await node.play(each.events).catch(({ message }) => broken.push({ message, ...each }));
-    for (const promise of node.promises.checked) checked[promise] = (checked[promise] ?? 0) + 1;
+async function run(first, last = first, each = 1000) {
+  const summary = new Summary();
+  const began = performance.now();
+  for (let seed = first; seed <= last; seed++) {
+    for (const [index, chosen] of sample(seed, each).entries()) {
+      const result = await play(product, chosen);
+      summary.add(result);
+      if (!result.broken) continue;
+      console.log(`${seed} ${index} ${result.broken.message}`);
+      process.exitCode = 1;
+    }
   }
-  console.log(JSON.stringify({ seed, checked, broken }));
-  if (broken.length > 0) process.exitCode = 1;
+  console.log(`${summary}\n${((performance.now() - began) / summary.timelines).toFixed(1)} ms for each timeline`);
 }
+
+const args = process.argv.slice(2);
+if (args[0] === "--explain") console.log(await explain(product, sample(Number(args[1]), Number(args[2]) + 1).at(-1)));
+else await run(...args.map(Number));

@@ -1,7 +1,8 @@
 /** Broken cores. Each replaces functions of the source, and must be seen to break one of its promises. */
 import { TIMELINES } from "./timelines.js";
+import { FOLDERS } from "./watchers.js";
 
-const { monitor, guard, files } = TIMELINES;
+const { monitor, guard, files, stuck } = TIMELINES;
 
 /** Where a fault shows only in some timelines, it is looked for in those. */
 function withEvent(timelines, isWanted) {
@@ -9,7 +10,8 @@ function withEvent(timelines, isWanted) {
 }
 
 const ofApiServer = (timelines) => timelines.filter(({ setup }) => setup.program === "kube-apiserver");
-const withStuckKubelet = withEvent(ofApiServer(monitor), ({ kind }) => kind === "power-cut");
+const withStuckKubelet = ofApiServer(stuck);
+const withOtherData = withEvent(ofApiServer(guard), ({ change }) => change);
 
 export const MUTANTS = [
   {
@@ -40,13 +42,37 @@ export const MUTANTS = [
     fault: "never gives up",
     changes: { lateFailure: () => () => undefined },
     timelines: withEvent(monitor, ({ behaviour }) => behaviour === "unready"),
-    breaks: ["undone"],
+    breaks: ["undone", "optional"],
   },
   {
     fault: "does not ask about data",
     changes: { dataRisk: () => () => undefined },
-    timelines: withEvent(ofApiServer(guard), ({ isOtherData }) => isOtherData),
+    timelines: withOtherData,
     breaks: ["data"],
+  },
+  {
+    fault: "refuses every fallback across a data setting",
+    changes: { neverReachedData: () => () => false },
+    timelines: withOtherData,
+    breaks: ["refusal"],
+  },
+  {
+    fault: "does nothing that it cannot first record",
+    changes: {
+      ifUnchanged: (write, host) => (target, seen, change) =>
+        write(target, seen, () => {
+          host.node.disk.openSync(`${FOLDERS.resources}/intent`, "w");
+          change();
+        }),
+    },
+    timelines: withEvent(monitor, ({ trouble }) => trouble === "resources-full"),
+    breaks: ["optional"],
+  },
+  {
+    fault: "ignores the installer's lock",
+    changes: { acquire: () => async () => () => {} },
+    timelines: withEvent(guard, ({ trouble }) => trouble === "lock-held"),
+    breaks: ["own"],
   },
   {
     fault: "writes in place",

@@ -1,17 +1,28 @@
 /** One simulated node: a disk, a kubelet, a watcher, and the things that happen to them. */
+import { CHANGES } from "./data.js";
 import { Disk } from "./disk.js";
 import { Kubelet } from "./kubelet.js";
-import { BEHAVIOURS, CONFIG_FILES, CONFIG_FOLDER, hasImage, manifestText, podOf } from "./manifests.js";
+import {
+  BEHAVIOURS,
+  CONFIG_FILES,
+  CONFIG_FOLDER,
+  encryptionConfiguration,
+  hasImage,
+  KEY_FILES,
+  KEY_FOLDER,
+  manifestText,
+  PROGRAMS,
+  podOf,
+} from "./manifests.js";
 import { Promises } from "./promises.js";
 import { FOLDERS, Guard, Monitor } from "./watchers.js";
 
-export const PROGRAMS = {
-  "kube-apiserver": { name: "kube-apiserver", isProbed: true, isApiServer: true },
-  web: { name: "web", isProbed: true },
-  "kube-vip": { name: "kube-vip", isProbed: false },
-};
 const TICK_MS = 1000;
+/** Turns cost time, so a node at rest gets the slowest that any timeline has. */
+const RESTING_TURN_MS = 4000;
 const CALM_MS = 600_000;
+/** These need not end for a fallback to be owed. */
+const LASTING_TROUBLES = ["resources-full", "keeping-logs-fails"];
 
 class Clock {
   boot = "1";
@@ -37,16 +48,20 @@ export class Node {
   };
   /** What people have saved, oldest first. */
   saves = [];
-  /** Who is writing: `watcher`, `rollback` or `person`. */
+  /** Who is writing: `watcher`, `rollback`, `retry` or `person`. */
   writer = "person";
   /** The trouble that is going on, and for how much longer. */
   troubles = new Map();
   /** Hears a line for each thing that happens. */
   trace;
   #writesUntilKill = Number.POSITIVE_INFINITY;
-  /** The next restore of files is killed after so many writes. */
-  #writesIntoRestore;
+  #writesUntilFailure = Number.POSITIVE_INFINITY;
+  /** The next restore of files is killed, or meets one error, after so many writes. */
+  #inRestore;
   #duringProbe;
+  #duringRescue;
+  /** The runs whose logs the watcher's process has read. */
+  #seenRuns = new Set();
   #uids = 0;
   #live = {};
 
@@ -69,6 +84,7 @@ export class Node {
     obstacles: async (pod) =>
       this.setup.source === "runtime" && !hasImage(pod) ? [{ kind: "image", pull: "failed", message: "no image" }] : [],
     kubelet: async () => (this.kubelet.isDown ? "down" : "up"),
+    hasWritten: () => false,
   };
 
   get isGuarded() {
@@ -92,15 +108,27 @@ export class Node {
     return this.disk;
   }
 
+  /** A person's command waits for the installer to finish, and a watcher does not. */
+  takeLock() {
+    if (this.writer !== "watcher") this.troubles.delete("lock-held");
+    return !this.troubles.has("lock-held");
+  }
+
   uid() {
     return `uid-${++this.#uids}`;
   }
 
   /** Begins with a revision that has been accepted, and ends with enough calm for a verdict. */
   async play(events) {
-    for (const folder of [...Object.values(FOLDERS), CONFIG_FOLDER]) this.disk.mkdirSync(folder, { recursive: true });
+    for (const folder of [...Object.values(FOLDERS), CONFIG_FOLDER, KEY_FOLDER]) {
+      this.disk.mkdirSync(folder, { recursive: true });
+    }
+    for (const [key, path] of KEY_FILES) this.disk.save(path, encryptionConfiguration(key));
     this.#saveFiles(CONFIG_FILES.map(() => "good"));
-    await this.#save({ behaviour: "good" });
+    await this.#save({
+      behaviour: "good",
+      data: { place: 0, key: this.setup.isEncrypted && this.program.isApiServer ? 1 : 0, minor: 5 },
+    });
     if (this.isGuarded) this.#tick(3000);
     await this.#wait(CALM_MS, () => this.promises.isInOrder);
     this.promises.begin();
@@ -113,7 +141,7 @@ export class Node {
     }
     this.trace?.("calm");
     this.#duringProbe = undefined;
-    for (const trouble of this.troubles.keys()) if (trouble !== "resources-full") this.#setTrouble(trouble, 0);
+    for (const trouble of this.troubles.keys()) if (!LASTING_TROUBLES.includes(trouble)) this.#setTrouble(trouble, 0);
     await this.#wait(CALM_MS, () => this.promises.isSettled);
     this.promises.end();
   }
@@ -126,15 +154,21 @@ export class Node {
       case "save-during-probe":
         this.#duringProbe = event;
         return;
+      case "save-during-rescue":
+        this.#duringRescue = { ...event };
+        return;
       case "save-again":
         return this.#save(saves.at(-event.back) ?? saves[0]);
       case "save-files":
         this.#saveFiles(event.contents);
-        this.#writesIntoRestore = event.killAtWrite;
+        this.#inRestore = event;
         return event.restarts && this.#happen({ kind: "restart-container" });
       case "restart-container":
         promises.noteContainerKill();
-        return kubelet.killContainer();
+        kubelet.killContainer();
+        if (!(event.times > 1)) return;
+        await this.#wait(3000);
+        return this.#happen({ ...event, times: event.times - 1 });
       case "touch":
         // In place, through a link, it would rewrite the stored revision.
         if (this.disk.find(watcher.livePath, false).isSymbolicLink()) return;
@@ -150,7 +184,13 @@ export class Node {
       case "trouble":
         return this.#setTrouble(event.trouble, event.forMs);
       case "kill":
-        watcher.isRunning = false;
+        return this.#stopWatcher();
+      case "corrupt-record":
+        for (const path of watcher.recordPaths) if (this.disk.find(path)) this.disk.save(path, '{"format": ');
+        promises.noteCorruptRecord();
+        return event.restarts && this.#stopWatcher();
+      case "step-clock":
+        clock.wall += event.byMs;
         return;
       case "kill-at-write":
         this.#writesUntilKill = event.writes;
@@ -160,24 +200,34 @@ export class Node {
       case "power-cut":
         this.disk.cutPower();
         Object.assign(clock, { boot: `${clock.boot}+`, wall: clock.wall + 30_000 });
-        watcher.isRunning = false;
+        this.#stopWatcher();
         kubelet.reboot();
-        promises.noteRenewal();
+        promises.noteReboot();
         return promises.checkManifest();
       default:
         throw new Error(`no such event: ${event.kind}`);
     }
   }
 
+  #stopWatcher() {
+    this.watcher.isRunning = false;
+    this.promises.noteStop();
+  }
+
+  /** The live manifest's settings with one change, as far as the program has such a setting. */
+  #changedData(change, edit) {
+    const { major, isApiServer } = this.program;
+    const before = this.live.pod?.hasImage ? this.live.pod.data : this.saves.at(-1).data;
+    const { place, key, minor } = change ? CHANGES[change](before, edit) : before;
+    return { place: major ? place : 0, key: isApiServer ? key : 0, minor };
+  }
+
   /** An earlier save is saved again with the same contents. */
-  async #save({ behaviour, isOtherData, edit = this.saves.length, data, revision }) {
+  async #save({ behaviour, change, edit = this.saves.length, data = this.#changedData(change, edit), revision }) {
     const { watcher, program } = this;
-    // To save over a rescue is a stated limit.
-    if (this.live.pod?.rescueStage) return;
     // A program that has no probe and keeps running works, as far as anybody can tell.
     const isUnseen = !program.isProbed && BEHAVIOURS[behaviour].ready;
-    const save = { behaviour: isUnseen ? "good" : behaviour, edit, data: data ?? this.promises.data, revision };
-    if (isOtherData && program.isApiServer) save.data = `/data-${edit}`;
+    const save = { behaviour: isUnseen ? "good" : behaviour, edit, data, revision };
     // `install` refuses a file that the kubelet would not run, so one is damaged once it is in place.
     const isDamaged =
       !this.isGuarded && behaviour === "unparsable" && !this.disk.find(watcher.livePath, false).destination;
@@ -194,13 +244,13 @@ export class Node {
     for (const [index, path] of CONFIG_FILES.entries()) {
       if (!this.program.hasFiles || contents[index] === "same") continue;
       this.disk.save(path, `rules: ${contents[index]} ${this.uid()}\n`);
-      this.promises.noteFileSave(path);
+      this.promises.files.noteSave(path);
     }
   }
 
   async #retry() {
     if (!this.isGuarded) return this.#save(this.saves.at(-1));
-    if (!(await this.#command("person", () => this.watcher.retry()))) return;
+    if (!(await this.#command("retry", () => this.watcher.retry()))) return;
     const edit = Number(this.live.text.match(/--edit=(\d+)/)[1]);
     this.#noteSave({ ...this.saves.find((save) => save.edit === edit), isRetry: true });
   }
@@ -220,6 +270,7 @@ export class Node {
     } catch (error) {
       if (error instanceof TypeError || error instanceof ReferenceError) throw error;
       this.trace?.(`refused: ${error.message}`);
+      this.promises.noteRefusedCommand(error.message);
       return false;
     } finally {
       this.writer = before;
@@ -231,12 +282,12 @@ export class Node {
     const isOn = forMs > 0;
     if (isOn) this.troubles.set(trouble, this.clock.ms + forMs);
     else this.troubles.delete(trouble);
-    if (trouble === "watcher-off" && isOn) this.watcher.isRunning = false;
+    if (trouble === "watcher-off" && isOn) this.#stopWatcher();
     if (trouble === "etcd-down") this.outside.isEtcdUp = !isOn;
     if (trouble === "kubelet-down") this.kubelet.isDown = isOn;
     if (trouble === "kubelet-down" && !isOn) this.kubelet.restart();
-    if (trouble === "paused" && isOn) this.product.beginPause(FOLDERS, undefined);
-    if (trouble === "paused" && !isOn) this.disk.rmSync(this.product.guardLayout(FOLDERS).pause);
+    if (trouble === "paused" && isOn) this.watcher.pause();
+    if (trouble === "paused" && !isOn) this.watcher.resume();
   }
 
   async #wait(ms, isDone = () => false) {
@@ -244,14 +295,25 @@ export class Node {
     // A watcher needs a few turns to take in a save.
     for (let turnsDone = 0; this.clock.ms < until && turnsDone < 3; turnsDone = isDone() ? turnsDone + 1 : 0) {
       const sleepMs = this.troubles.has("watcher-off") ? TICK_MS : await this.#turn();
-      this.#tick(Math.max(sleepMs, this.setup.turnMs));
+      const isResting = !this.promises.hasBegun || this.promises.isInOrder;
+      this.#tick(Math.max(sleepMs, isResting ? RESTING_TURN_MS : this.setup.turnMs));
+      if (this.#duringRescue && this.live.pod?.isRescue && this.#duringRescue.turns-- === 0)
+        await this.#saveOverRescue();
     }
+  }
+
+  async #saveOverRescue() {
+    const event = this.#duringRescue;
+    this.#duringRescue = undefined;
+    this.trace?.("saved over the rescue");
+    await this.#save(event.isFailedOne ? this.saves.at(-1) : event);
   }
 
   async #turn() {
     const { watcher } = this;
     this.writer = "watcher";
     if (!watcher.isRunning) {
+      this.#seenRuns = new Set();
       watcher.start();
       this.promises.noteStart();
     }
@@ -261,7 +323,7 @@ export class Node {
     if (!this.isKilled) return sleepMs;
     this.trace?.("killed");
     this.#writesUntilKill = Number.POSITIVE_INFINITY;
-    watcher.isRunning = false;
+    this.#stopWatcher();
     return TICK_MS;
   }
 
@@ -278,9 +340,8 @@ export class Node {
 
   #pods() {
     const { source } = this.setup;
-    const pods = source === "none" ? undefined : this.kubelet.pods(source === "runtime");
-    this.promises.noteListed(pods ?? []);
-    return pods;
+    if (source === "none") return undefined;
+    return this.kubelet.pods(source === "runtime", this.writer === "watcher" ? this.#seenRuns : new Set());
   }
 
   async #probe() {
@@ -301,12 +362,15 @@ export class Node {
   /** A watcher that has been killed runs on to the end of its turn, and writes nothing more. */
   #admit(path) {
     if (this.writer !== "watcher") return undefined;
-    if (path.startsWith(CONFIG_FOLDER) && this.#writesIntoRestore !== undefined && !this.isKilled) {
-      [this.#writesUntilKill, this.#writesIntoRestore] = [this.#writesIntoRestore, undefined];
+    if (path.startsWith(CONFIG_FOLDER) && this.#inRestore && !this.isKilled) {
+      this.#writesUntilKill = this.#inRestore.killAtWrite ?? this.#writesUntilKill;
+      this.#writesUntilFailure = this.#inRestore.failAtWrite ?? Number.POSITIVE_INFINITY;
+      this.#inRestore = undefined;
     }
-    if (--this.#writesUntilKill < 0) return "EIO";
+    if (--this.#writesUntilKill < 0 || this.#writesUntilFailure-- === 0) return "EIO";
     const { troubles } = this;
     const isFull = troubles.has("disk-full") || (troubles.has("resources-full") && path.startsWith(FOLDERS.resources));
+    if (isFull) this.promises.noteFullDisk();
     return isFull ? "ENOSPC" : undefined;
   }
 

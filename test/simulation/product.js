@@ -12,6 +12,7 @@ const MODULES = [
   "commands/retry",
   "store/installed-target",
   "store/layout",
+  "fs/lock",
   "guard/guarded-pod",
   "guard/guarded-target",
   "guard/pause",
@@ -28,7 +29,14 @@ const MODULES = [
 /** By the last part of the import that each stands in for. `host.node` is the node whose timeline is being played. */
 const STAND_INS = {
   "clock.ts": "export const now = () => host.node.clock.now();",
-  "lock.ts": `export const acquire = async () => () => {}, occupy = acquire, withLock = async (_, write) => write();
+  "lock.ts": `export const occupy = async () => () => {};
+    export async function acquire() {
+      return host.node.takeLock() ? () => {} : undefined;
+    }
+    export async function withLock(_, write) {
+      if (!host.node.takeLock()) throw new Error("another process holds the lock");
+      return write();
+    }
     export const isOccupied = async () => host.node.watcher.isRunning;`,
   "node:fs": [
     `export const constants = ${JSON.stringify(fs.constants)};`,

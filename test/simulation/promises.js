@@ -2,11 +2,15 @@
  * The promises, judged by what the node knows for itself: what people saved, what the kubelet ran, and what the
  * watcher wrote and announced. Nothing here reads the product's record.
  */
+import { ConfigFiles } from "./config-files.js";
+import { DataPromises } from "./data-promises.js";
+import { EXCUSES, excuseAmong } from "./excuses.js";
 import { BEHAVIOURS, SECRET } from "./manifests.js";
 
 export const PROMISES = {
   whole: "the node always has a whole manifest",
   data: "it never goes back where that would endanger data",
+  refusal: "it refuses to go back only where that could do harm",
   kept: "it never loses what a person wrote",
   flips: "it never flips back and forth",
   own: "it never touches a revision that is not its own",
@@ -21,20 +25,17 @@ export const PROMISES = {
   secret: "it never shows a secret",
 };
 
+/** How each encryption key begins. */
+const ENCODED_SECRET = btoa(SECRET).slice(0, 8);
 const AT_REST = ["Healthy", "FellBack"];
-const RENEWALS = 2;
-const RENEWED = "it has had its new deadlines";
-const FAILURES_FORGIVEN = 2;
 
 export class Promises {
   /** The promises that this timeline gave the product a real chance to break. */
   checked = new Set();
-  /** Where the pod that served last keeps its data. */
-  data = "/registry";
-  /** The pods that have served from there, and the UIDs of all that the watcher has been shown. */
-  #writers = [];
-  #shown = new Set();
-  /** What is known of the latest save. Each save begins with no excuses. */
+  /** The excuses that it needed for its ending, or for undoing a sound manifest. */
+  excused = new Set();
+  hasBegun = false;
+  /** The latest save, and what has befallen it. */
   #save;
   /** The text that the live manifest is known to hold. */
   #text;
@@ -45,26 +46,23 @@ export class Promises {
   /** The edits that have been ready, and those that the watcher has undone, once for each time. */
   #worked = new Set();
   #undone = [];
-  /** What each configuration file holds, and all that people have saved in them. */
-  #files = new Map();
-  #fileSaves = new Set();
-  #restored = new Set();
-  #isRestoring = false;
   /** Guard has not had a whole turn since it was last paused. */
   #wasPaused = false;
-  /** Guard has failed to store a revision, and has since been restarted. */
-  #hasOnlyMemory = false;
-  #hasLostMemory = false;
+  #isRecordCorrupt = false;
   #broken;
 
   constructor(node) {
     this.node = node;
+    const require = (promise, holds, detail) => this.#require(promise, holds, detail);
+    this.data = new DataPromises(node, require);
+    this.files = new ConfigFiles(node, require);
   }
 
   begin() {
     this.#require("healthy", this.isInOrder, "the first revision was not accepted");
     this.throwIfBroken();
     this.checked.clear();
+    this.hasBegun = true;
   }
 
   /** The live manifest's pod is well, and the watcher has said so. */
@@ -82,93 +80,89 @@ export class Promises {
 
   noteSave(save) {
     const before = this.#save;
-    const { kubelet, live } = this.node;
+    const { live, clock } = this.node;
     const isSame = before?.edit === save.edit && !before.isUndone;
-    this.#text = live.text;
-    this.#save = isSame ? before : { ...save, before, renewals: 0, left: [] };
-    if (isSame) this.noteRenewal();
     const failures = this.#undone.filter((edit) => edit === save.edit).length;
-    if (failures >= FAILURES_FORGIVEN && !save.isRetry && !isSame) this.#save.excuse = "it has failed twice";
-    this.#save.isUnguarded ||= this.#wasPaused || (before?.isUnguarded && !before.wasAccepted);
-    this.#save.mayHideEdit = kubelet.isApiServer && (this.#wasPaused || !this.#shown.has(kubelet.lastMade));
-    this.#save.followsFailure ||= before?.wasLeftBroken || (before?.followsFailure && !before.wasAccepted);
-    if (kubelet.isStuck) this.#save.excuse ??= "the kubelet is stuck";
+    this.#text = live.text;
+    this.#save = isSame ? before : { ...save, before, at: clock.ms, failures, reboots: 0, left: [] };
+    this.#save.wasUnguarded ||= this.#wasPaused && !this.#save.wasAccepted;
+    this.data.doubts.noteSave(save);
   }
 
   noteTouch() {
     this.#text = this.node.live.text;
-    this.noteRenewal();
   }
 
-  noteRenewal() {
+  noteReboot() {
     const save = this.#lastUsableSave();
-    if (++save.renewals > RENEWALS) save.excuse ??= RENEWED;
+    if (!save.wasAccepted) save.reboots++;
+    this.data.doubts.noteGap({ isLong: true });
   }
 
   noteContainerKill() {
-    if (!this.#save.wasAccepted) this.#save.excuse ??= "its container was killed";
-  }
-
-  noteFileSave(path) {
-    const text = String(this.node.disk.readFileSync(path));
-    this.#files.set(path, text);
-    this.#fileSaves.add(text);
+    const save = this.#lastUsableSave();
+    const { kubelet } = this.node;
+    save.wasKilled ||= !save.wasAccepted && kubelet.isListening && kubelet.pod.edit === save.edit;
   }
 
   noteFileWrite(path) {
-    const { disk, writer, trace } = this.node;
-    const replaced = this.#files.get(path);
-    this.#files.set(path, String(disk.readFileSync(path)));
-    trace?.(`${writer} wrote ${path}: ${this.#files.get(path).trim()}`);
+    this.files.noteWrite(path);
     this.checkManifest();
-    this.#require("kept", this.#isOnDisk(replaced), path);
-    if (writer !== "watcher") return;
+    if (this.node.writer !== "watcher") return;
     const save = this.#lastUsableSave();
     const isBroken = !BEHAVIOURS[save.behaviour].works || !this.#isUsable(this.#save);
-    this.#require("healthy", isBroken || save.excuse !== undefined || save.isRolledBack, `${path} was restored`);
-    this.#require("undone", !this.#files.get(path).includes("broken"), `${path} has never worked`);
-    if (this.#restored.add(path).size > 1) this.checked.add("files");
-    this.#isRestoring = true;
+    this.#require("healthy", isBroken || save.isRolledBack || this.#mayUndo(), `${path} was restored`);
+    if (this.files.restored.size > 1) this.checked.add("files");
+  }
+
+  noteCorruptRecord() {
+    this.#isRecordCorrupt = true;
+    this.data.noteCorruptRecord();
+  }
+
+  noteFullDisk() {
+    this.data.noteFullDisk();
+  }
+
+  noteStop() {
+    this.data.doubts.noteGap();
   }
 
   noteStart() {
-    this.#hasLostMemory ||= this.#hasOnlyMemory;
+    this.data.noteStart();
   }
 
   noteTurn() {
     const { isKilled, troubles } = this.node;
-    if (isKilled && this.#isRestoring) this.checked.add("killed");
-    if (!isKilled && troubles.size === 0) this.#wasPaused = false;
-    this.#isRestoring = false;
+    if (isKilled && this.files.isRestoring) this.checked.add("killed");
+    if (!isKilled && !troubles.has("paused")) this.data.noteWholeTurn();
+    const canWrite = !isKilled && !troubles.has("disk-full") && !troubles.has("lock-held");
+    if (canWrite && !troubles.has("paused")) this.#wasPaused = false;
+    this.files.isRestoring = false;
     this.throwIfBroken();
   }
 
   noteAnswer(pod) {
     this.#answeredBy = pod;
-    this.#shown.add(this.node.live.pod?.uid);
   }
 
-  noteListed(pods) {
-    for (const { uid } of pods) this.#shown.add(uid);
+  noteRefusedCommand(message) {
+    if (message.includes("FallbackUnsafe")) this.data.checkRefusedCommand();
   }
 
   watchKubelet() {
-    const { kubelet, outside, isGuarded, troubles } = this.node;
-    const { pod } = kubelet;
+    const { kubelet, outside, troubles, live, clock } = this.node;
+    const { pod, isReady } = kubelet;
     const save = this.#lastUsableSave();
-    if (kubelet.isListening && pod.data !== this.data) [this.data, this.#writers] = [pod.data, []];
-    if (kubelet.isListening && this.#writers.at(-1) !== pod) this.#writers.push(pod);
-    if (kubelet.isReady) this.#worked.add(pod.edit);
-    if (kubelet.isListening && pod.data !== save.before?.data && pod.edit === save.edit) save.hasMovedData = true;
-    if (kubelet.isStuck && pod && pod.uid !== this.node.live.pod?.uid) save.excuse ??= "the kubelet is stuck";
-    if (pod?.behaviour === "needs-file" && pod.edit === this.node.live.pod?.edit && pod.run?.exit)
-      save.excuse ??= "its file is absent";
-    // Only guard knows of the node's other pods.
-    if (kubelet.isApiServer && !outside.isEtcdUp && !isGuarded) save.excuse ??= "etcd is down";
+    if (troubles.has("paused")) this.data.doubts.noteGap();
+    this.data.watch();
+    if (isReady) this.#worked.add(pod.edit);
+    if (!isReady) save.downAt = clock.ms;
+    save.wasHeldUp ||= kubelet.isStuck && pod && pod.uid !== live.pod?.uid;
+    save.diedOfFile ||= pod?.run?.exit?.isOfFile && pod.edit === live.pod?.edit;
+    save.lackedEtcd ||= kubelet.isApiServer && !outside.isEtcdUp;
     this.#wasPaused ||= troubles.has("paused");
-    this.#save.mayHideEdit ||= kubelet.isApiServer && this.#wasPaused;
-    if (pod?.run?.exit?.lastError?.line.includes("cannot parse")) save.excuse ??= "one of its files is broken";
-    if (this.#wasPaused && !save.wasAccepted) save.isUnguarded = true;
+    if (this.#wasPaused && !this.#save.wasAccepted && !this.#save.isUndone) this.#save.wasUnguarded = true;
     if (kubelet.hasPanicked) this.#require("rescue", false);
   }
 
@@ -176,55 +170,49 @@ export class Promises {
     const { text, pod } = this.node.live;
     const isWhole = () => pod !== undefined || this.node.saves.some((save) => save.text === text.trim());
     if (text !== this.#text) this.#require("whole", isWhole(), text);
-    const torn = [...this.#files.keys()].find(
-      (path) => !this.#fileSaves.has(String(this.node.disk.readFileSync(path))),
-    );
-    if (torn) this.#require("whole", false, torn);
+    this.files.checkWhole();
   }
 
   /** Hears of each write by the product, to any path. */
   noteWrite() {
     const { live, writer, troubles, watcher, isGuarded } = this.node;
     if (live.text === this.#text) return;
-    const replaced = this.#text;
     const save = this.#save;
     this.checkManifest();
     this.#text = live.text;
-    this.#isRestoring = false;
+    this.files.isRestoring = false;
     const { pod } = live;
     if (!pod) return;
     this.node.trace?.(`${writer} wrote edit ${pod.edit} as ${pod.uid}`);
-    if (pod.rescueStage) this.checked.add("rescue");
+    if (pod.isRescue) this.checked.add("rescue");
     if (writer === "watcher" && !isGuarded) this.#require("own", watcher.revision === save.revision);
     if (writer === "watcher" && isGuarded) this.#require("own", !troubles.has("paused"), "it was paused");
+    if (writer === "watcher") this.#require("own", !troubles.has("lock-held"), "an installer held the lock");
     const from = save.now ?? save;
-    if (pod.rescueStage === "stop" || pod.edit === from.edit) return;
+    const onlyStops = pod.isRescue && !pod.hasImage;
+    if (onlyStops || pod.edit === from.edit) return;
 
-    if (!this.#isUsable(save)) this.noteRenewal();
+    this.data.checkWrite(pod, this.#lastUsableSave());
+    if (writer === "retry") return;
+    // A file that the kubelet cannot use goes back to the one before it, which may be on trial still.
+    const isPutBack = !save.now && !this.#isUsable(save);
+    if (!isPutBack) this.data.noteFallback(pod);
     if (writer === "rollback") Object.assign(save, { left: [], isRolledBack: true });
-    else this.#checkFallback(from, pod);
-    const choice = this.#lastUsableSave();
-    // Nothing can be known of an edit that came and went, logs and all, while the watcher was off.
-    const goesBehindWriter = this.#writers.some(({ uid, edit }) => this.#shown.has(uid) && edit > pod.edit);
-    if (pod.data !== choice.data && goesBehindWriter)
-      this.#require("data", pod.data === this.data, `${this.data} has been written`);
-    if (isGuarded && !save.isUndone) this.#require("kept", this.#isOnDisk(replaced));
-    Object.assign(save, { now: pod, isUndone: true });
+    else this.#checkFallback(from, pod, isPutBack);
+    if (isGuarded && !save.isUndone) this.#require("kept", this.node.disk.holds(save.text));
+    const isStillUnproven = isPutBack && pod.edit === this.#lastUsableSave().edit;
+    Object.assign(save, { now: pod, isUndone: true, isLeftBehind: !isStillUnproven });
     this.#status = undefined;
   }
 
-  #checkFallback(from, to) {
-    const { troubles, setup } = this.node;
+  #checkFallback(from, to, isPutBack) {
     const save = this.#save;
-    // A file that the kubelet cannot use goes back to the one before it, which may be on trial still.
-    const isInterruption = !save.now && !this.#isUsable(save);
-    const { excuse } = from === save ? save : this.#lastUsableSave();
-    if (this.#works(from, true)) this.#require("healthy", (excuse ?? save.excuse) !== undefined);
-    if (!isInterruption) this.#require("undone", this.#worked.has(to.edit), `edit ${to.edit} has never worked`);
+    if (this.#works(from, true)) this.#require("healthy", this.#mayUndo());
+    if (!isPutBack) this.#require("undone", this.#worked.has(to.edit), `edit ${to.edit} has never worked`);
     this.#require("flips", !save.left.includes(to.edit) && save.left.length < (this.#isUsable(save) ? 1 : 2));
     save.left.push(from.edit);
     this.#undone.push(from.edit);
-    if (troubles.has("resources-full") || setup.source === "none") this.checked.add("optional");
+    if (this.#optionalTrouble()) this.checked.add("optional");
   }
 
   hear(status) {
@@ -240,69 +228,75 @@ export class Promises {
     this.#verdicts.add(verdict);
     const isOwnAnswer = this.#answeredBy !== undefined && this.#answeredBy.edit === live.pod?.edit;
     if (!this.#works(save)) this.checked.add("broken");
-    if (phase === "Failed") save.wasLeftBroken = true;
-    if (phase === "Failed" && save.hasMovedData) this.checked.add("data");
+    if (reason === "FallbackUnsafe") this.data.checkRefusal();
     if (phase === "Healthy") {
       if (!isOwnAnswer || !this.#works(live.pod, true)) this.#require("broken", false);
-      if (!save.excuse && !save.isUndone) this.checked.add("healthy");
-      Object.assign(save, { wasAccepted: true, wasLeftBroken: false });
+      if (!save.isUndone) this.checked.add("healthy");
+      if (live.pod) this.data.noteAccepted(live.pod);
+      Object.assign(this.#lastUsableSave(), { wasAccepted: true, wasUnguarded: false });
     }
     if (phase === "FellBack" && reason !== "InvalidManifest")
       this.#require("through", isOwnAnswer, "it had not answered");
   }
 
   readLog(fields, message) {
-    const { troubles, isGuarded } = this.node;
-    const isFull = troubles.has("resources-full") || troubles.has("disk-full");
-    this.#hasOnlyMemory ||= isGuarded && isFull && / as revision |: revision /.test(message);
     this.#checkSecret([fields, message]);
     if (message && !fields.phase) this.node.trace?.(`log: ${message}`);
   }
 
   end() {
-    const save = this.#save;
-    const promise = this.node.outside.brokenFile()
-      ? "files"
-      : save.isUndone
-        ? "through"
-        : this.#works(save)
-          ? "healthy"
-          : "undone";
-    const isWatched = this.node.isGuarded || this.node.watcher.wanted !== undefined;
-    // One that came during a pause counts as working once it has answered, without a whole trial.
-    const isBackToUnproven = save.before?.isUnguarded && save.now?.edit === save.before.edit;
-    const isOver = this.isSettled || isBackToUnproven || (!isWatched && this.#whyLeftBroken());
-    if (!isOver) this.#require(promise, false, `it ends in ${this.#status?.phase}`);
+    const { isGuarded, watcher } = this.node;
+    const isWatched = isGuarded || watcher.wanted !== undefined;
+    const excuse = this.#status?.phase === "Failed" || !isWatched ? this.#whyLeftBroken() : undefined;
+    if (!this.isInOrder && excuse) this.excused.add(excuse);
+    if (!this.isInOrder && !excuse) {
+      const detail = [`it ends in ${this.#status?.phase}`, this.#status?.reason, this.#optionalTrouble()];
+      this.#require(this.#promiseOfEnding(), false, detail.filter(Boolean).join(", "));
+    }
     this.throwIfBroken();
   }
 
-  abort(why) {
-    this.#broken ??= why;
+  abort(message, promise) {
+    this.#broken ??= Object.assign(new Error(message), { promise });
   }
 
   /** The product catches what is thrown at it, so a broken promise waits for the end of the turn. */
   throwIfBroken() {
-    if (this.#broken) throw new Error(this.#broken);
+    if (this.#broken) throw this.#broken;
+  }
+
+  #promiseOfEnding() {
+    if (this.node.outside.brokenFile()) return "files";
+    if (this.#save.isUndone) return "through";
+    if (this.#works(this.#save)) return "healthy";
+    return this.#optionalTrouble() ? "optional" : "undone";
+  }
+
+  /** Something is amiss that a fallback must do without. */
+  #optionalTrouble() {
+    const { troubles, setup } = this.node;
+    if (troubles.has("resources-full")) return "the resource folder is full";
+    if (troubles.has("keeping-logs-fails")) return "logs cannot be kept";
+    if (this.#isRecordCorrupt) return "the record was corrupted";
+    return setup.source === "none" ? "nothing lists the pods" : undefined;
+  }
+
+  get #truth() {
+    return { node: this.node, save: this.#lastUsableSave(), latest: this.#save, worked: this.#worked };
+  }
+
+  #mayUndo() {
+    const excuse = excuseAmong(EXCUSES.undoing, this.#truth);
+    if (excuse) this.excused.add(excuse);
+    return excuse !== undefined;
   }
 
   /** Why the watcher may leave the node with no pod that works. */
   #whyLeftBroken() {
-    const { live, saves, kubelet, setup } = this.node;
-    const save = this.#lastUsableSave();
-    if (kubelet.isStuck && setup.source === "none") return "a rescue needs the stuck pod's UID";
-    const isPersonsOwn = !this.#save.isUndone || !this.#isUsable(this.#save);
-    if (kubelet.isStuck && isPersonsOwn && this.#worked.has(live.pod?.edit)) return "only a fallback is rescued";
-    if (live.pod && !this.#works(live.pod) && this.#worked.has(live.pod.edit) && live.pod.behaviour === "needs-file")
-      return "a file that a good revision needs has gone";
-    if (this.node.outside.brokenFile() && setup.source === "none") return "no log points at the file";
-    if (this.node.outside.brokenFile() && kubelet.isStuck && this.checked.has("rescue")) return "it broke a rescue";
-    if (this.#works(live.pod) && !kubelet.isStuck) return undefined;
-    if (saves.some(({ data }) => data !== saves[0].data)) return "going back may endanger data";
-    if (!live.pod && this.#save.mayHideEdit) return "an edit before it may have changed the data";
-    if (this.#hasLostMemory) return "guard has restarted with revisions that only its memory held";
-    if (save.isUnguarded) return "it came during a pause";
-    if (save.followsFailure) return "the manifest before it did not work either";
-    return undefined;
+    const { live, kubelet, setup } = this.node;
+    // A sound manifest must come to run, whatever there is to go back to.
+    if (this.#works(live.pod) && !(kubelet.isStuck && setup.source === "none")) return undefined;
+    return excuseAmong(EXCUSES.ending, this.#truth) ?? (this.#save.isLeftBehind ? undefined : this.data.whyRefuse());
   }
 
   #lastUsableSave() {
@@ -323,17 +317,14 @@ export class Promises {
     return (pod.behaviour !== "needs-file" || outside.hasFile) && !outside.brokenFile();
   }
 
-  #isOnDisk(text) {
-    return [...this.node.disk.files()].some(({ bytes }) => String(bytes).trim() === text.trim());
-  }
-
   #checkSecret(output) {
-    if (JSON.stringify(output).includes(SECRET)) this.#require("secret", false);
+    const text = JSON.stringify(output);
+    if (text.includes(SECRET) || text.includes(ENCODED_SECRET)) this.#require("secret", false);
     if (output.reason) this.checked.add("secret");
   }
 
   #require(promise, holds, detail) {
     this.checked.add(promise);
-    if (!holds) this.abort(`broken promise: ${PROMISES[promise]}${detail ? ` (${detail})` : ""}`);
+    if (!holds) this.abort(`broken promise: ${PROMISES[promise]}${detail ? ` (${detail})` : ""}`, promise);
   }
 }

@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MUTANTS } from "./mutants.js";
-import { Node } from "./node.js";
+import { explain, play } from "./play.js";
 import { loadProduct } from "./product.js";
 import { PROMISES } from "./promises.js";
 import { RARE } from "./rare.js";
+import { Summary } from "./summary.js";
 import { timeline } from "./timelines.js";
 
 const RUNS = Number(process.env.SIMULATION_RUNS ?? 200);
@@ -14,6 +15,7 @@ const SEED = Number(process.env.SIMULATION_SEED ?? 1);
 const FLOORS = {
   whole: 45,
   data: 2,
+  refusal: 2,
   kept: 25,
   flips: 35,
   own: 40,
@@ -30,48 +32,36 @@ const FLOORS = {
 
 const sound = loadProduct();
 
-/** Gives the promises that were checked. If one is broken, the error tells the timeline's story. */
-async function play(product, { setup, events }) {
-  try {
-    const node = new Node(product, setup);
-    await node.play(events);
-    return node.promises.checked;
-  } catch (error) {
-    const story = [];
-    const node = new Node(product, setup, (line) => story.push(`${(node.clock.ms / 1000).toFixed(1)}s ${line}`));
-    await node.play(events).catch(() => {});
-    throw new Error([error.message, ...story].join("\n"), { cause: error });
-  }
-}
+const sample = (timelines, seed, numRuns) => fc.sample(timelines, { seed, numRuns, unbiased: true });
 
 test("guard and the monitor keep their promises", { timeout: 60_000 + RUNS * 500 }, async () => {
   const product = await sound;
-  const counts = Object.fromEntries(Object.keys(PROMISES).map((promise) => [promise, 0]));
-  const keepsPromises = fc.asyncProperty(timeline, async (each) => {
-    for (const promise of await play(product, each)) counts[promise]++;
-  });
-  await fc.assert(keepsPromises, { seed: SEED, numRuns: RUNS, unbiased: true });
+  const summary = new Summary();
+  let failure;
+  for (const each of sample(timeline, SEED, RUNS)) {
+    const result = await play(product, each);
+    summary.add(result);
+    if (result.broken) failure ??= each;
+  }
+  console.log(`From seed ${SEED}:\n${summary}`);
 
-  const share = (promise) => (100 * counts[promise]) / RUNS;
-  const rows = Object.entries(PROMISES).map(
-    ([promise, words]) => `${share(promise).toFixed(1).padStart(5)}%  ${words}`,
-  );
-  console.log([`Checked in this share of ${RUNS} timelines, from seed ${SEED}:`, ...rows].join("\n"));
-  expect(Object.keys(PROMISES).filter((promise) => !(share(promise) >= FLOORS[promise]))).toEqual([]);
+  const share = (promise) => (100 * summary.checked[promise]) / RUNS;
+  expect.soft(Object.keys(PROMISES).filter((promise) => !(share(promise) >= FLOORS[promise]))).toEqual([]);
+  if (failure) expect.fail(await explain(product, failure));
 });
 
 test.for(Object.keys(RARE))("%s", async (name) => {
-  expect(await play(await sound, RARE[name])).not.toEqual(new Set());
+  const { broken, checked } = await play(await sound, RARE[name]);
+  if (broken) expect.fail(await explain(await sound, RARE[name]));
+  expect(checked).not.toEqual(new Set());
 });
 
-test.for(MUTANTS)("it catches a core that $fault", async ({ changes, timelines, breaks }) => {
+test.for(MUTANTS)("it catches a core that $fault", { timeout: 120_000 }, async ({ changes, timelines, breaks }) => {
   const product = await loadProduct(changes);
-  const keepsPromises = fc.asyncProperty(timelines, async (each) => void (await play(product, each)));
-  const { errorInstance } = await fc.check(keepsPromises, {
-    seed: 1,
-    numRuns: 300,
-    unbiased: true,
-    endOnFailure: true,
-  });
-  expect(String(errorInstance)).toMatch(new RegExp(breaks.map((promise) => PROMISES[promise]).join("|")));
+  for (const each of sample(timelines, 1, 300)) {
+    const { broken } = await play(product, each);
+    // A promise that the sound core breaks too says nothing of the mutant.
+    if (breaks.includes(broken?.promise) && !(await play(await sound, each)).broken) return;
+  }
+  expect.fail(`no timeline broke the promise ${breaks.join(" or ")}`);
 });

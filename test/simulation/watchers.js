@@ -26,13 +26,22 @@ class Watcher {
   get targetOptions() {
     return {
       warn: (_, problem) => this.node.log.warn({}, problem),
-      logExcerpts: () => new Map([["0.log", "the failed pod's log"]]),
+      logExcerpts: () => {
+        if (this.node.troubles.has("keeping-logs-fails")) throw new Error("EIO");
+        return new Map([["0.log", "the failed pod's log"]]);
+      },
     };
   }
 
+  get recordPaths() {
+    return [this.layout.state, this.layout.spareState];
+  }
+
   async rollBack() {
-    const target = this.product.openTarget(FOLDERS, this.layout.name, this.targetOptions);
-    await this.product.rollBack(target, () => this.node.observer, { force: false });
+    const { openTarget, rollBack, withLock } = this.product;
+    await withLock(this.layout.lock, () =>
+      rollBack(openTarget(FOLDERS, this.layout.name, this.targetOptions), () => this.node.observer, { force: false }),
+    );
   }
 }
 
@@ -60,6 +69,14 @@ export class Guard extends Watcher {
 
   deliver(text) {
     this.node.disk.save(this.livePath, text);
+  }
+
+  pause() {
+    this.product.beginPause(FOLDERS, undefined);
+  }
+
+  resume() {
+    this.node.disk.rmSync(this.product.guardLayout(FOLDERS).pause);
   }
 
   retry() {
