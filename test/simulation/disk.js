@@ -44,6 +44,8 @@ class Inode {
 export class Disk {
   #root = new Inode(0o755, { children: new Map() });
   #open = [];
+  /** What each path leads to, until a name is added or removed. */
+  #found = new Map();
 
   /** `admit` gives the code of the error that a write meets, if any. `written` hears of each that was made. */
   constructor(clock, { admit, written }) {
@@ -70,8 +72,11 @@ export class Disk {
   }
 
   find(path, follow = true) {
-    let inode = this.#root;
-    for (const name of split(path).names) inode = inode?.children?.get(name);
+    let inode = this.#found.get(path);
+    if (!inode && !this.#found.has(path)) {
+      inode = split(path).names.reduce((folder, name) => folder?.children?.get(name), this.#root);
+      this.#found.set(path, inode);
+    }
     return follow && inode?.destination ? this.find(inode.destination) : inode;
   }
 
@@ -170,6 +175,7 @@ export class Disk {
   #attach(path, inode) {
     const { parent, name } = split(path);
     this.#need(parent).children.set(name, inode);
+    this.#found.clear();
     this.clock.advance(1);
     for (const changed of [inode, this.find(parent)]) changed.ctimeMs = this.clock.wall;
     inode.mtimeMs ||= this.clock.wall;
@@ -180,6 +186,7 @@ export class Disk {
     const { parent, name } = split(path);
     for (const changed of [this.find(path, false), this.find(parent)]) changed.ctimeMs = this.clock.wall;
     this.find(parent).children.delete(name);
+    this.#found.clear();
   }
 }
 

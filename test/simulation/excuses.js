@@ -31,7 +31,7 @@ export const EXCUSES = {
       node.live.pod?.behaviour === "needs-file" && !node.outside.hasFile && worked.has(node.live.pod.edit),
     "a file is broken, and there is no log to point at it": ({ node }) =>
       node.outside.brokenFile() !== undefined && node.setup.source === "none",
-    "guard was paused before the edit had a verdict": ({ save, latest }) =>
+    "guard was paused before it could take the edit in": ({ save, latest }) =>
       !latest.isLeftBehind && (save.wasUnguarded || latest.wasUnguarded),
   },
   /** For undoing a manifest that has nothing wrong with it. */
@@ -42,6 +42,8 @@ export const EXCUSES = {
       save.wasHeldUp && node.setup.source === "none",
     "it was killed, and was still down at the timeout": ({ node: { clock }, save }) =>
       save.wasKilled && clock.ms - save.at >= TIMEOUT_MS && clock.ms - save.downAt <= JUST_NOW_MS,
+    "it was killed, with no probe and no runtime to tell that from a crash": ({ node, save }) =>
+      save.wasKilled && !node.program.isProbed && node.setup.source === "logs",
     // The docs tell users of these two.
     "the node rebooted three times in its trial": ({ save }) => save.reboots >= 3,
     "it was saved again after two failures, without retry": ({ save }) => save.failures >= 2 && !save.isRetry,

@@ -3,7 +3,7 @@ import { BEHAVIOURS, exitOf } from "./manifests.js";
 const BACK_OFF_MS = [0, 600, 14_000, 29_000, 45_000, 80_000];
 export const REPLACEMENT_WAIT_MS = 13_000;
 const RESCAN_MS = 20_000;
-const FOLDER_KEPT_MS = 60_000;
+export const FOLDER_KEPT_MS = 60_000;
 const LOGS_KEPT = 2;
 const RUNS_REMEMBERED = 20;
 const RUNNING = { kind: "running" };

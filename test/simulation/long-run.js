@@ -16,7 +16,6 @@ const product = await loadProduct();
 
 async function run(first, last = first, each = 1000) {
   const summary = new Summary();
-  const began = performance.now();
   for (let seed = first; seed <= last; seed++) {
     for (const [index, chosen] of sample(seed, each).entries()) {
       const result = await play(product, chosen);
@@ -26,7 +25,8 @@ async function run(first, last = first, each = 1000) {
       process.exitCode = 1;
     }
   }
-  console.log(`${summary}\n${((performance.now() - began) / summary.timelines).toFixed(1)} ms for each timeline`);
+  const { user, system } = process.cpuUsage();
+  console.log(`${summary}\n${((user + system) / 1000 / summary.timelines).toFixed(1)} ms of CPU for each timeline`);
 }
 
 const args = process.argv.slice(2);

@@ -1,7 +1,7 @@
 /** One simulated node: a disk, a kubelet, a watcher, and the things that happen to them. */
 import { CHANGES } from "./data.js";
 import { Disk } from "./disk.js";
-import { Kubelet } from "./kubelet.js";
+import { FOLDER_KEPT_MS, Kubelet } from "./kubelet.js";
 import {
   BEHAVIOURS,
   CONFIG_FILES,
@@ -95,6 +95,11 @@ export class Node {
     return this.#writesUntilKill < 0;
   }
 
+  /** More time would change nothing, short of the time in which old pods' folders go. */
+  get #isQuiet() {
+    return this.troubles.size === 0 && this.promises.isInOrder;
+  }
+
   /** The live manifest's text, and the pod that the kubelet makes of it. */
   get live() {
     const bytes = this.disk.find(this.watcher.livePath)?.bytes;
@@ -137,7 +142,7 @@ export class Node {
       this.trace?.(JSON.stringify(event));
       await this.#happen(event);
       this.promises.watchKubelet();
-      await this.#wait(event.thenMs);
+      await this.#wait(event.thenMs, () => event.thenMs < FOLDER_KEPT_MS && this.#isQuiet);
     }
     this.trace?.("calm");
     this.#duringProbe = undefined;
@@ -295,7 +300,7 @@ export class Node {
     // A watcher needs a few turns to take in a save.
     for (let turnsDone = 0; this.clock.ms < until && turnsDone < 3; turnsDone = isDone() ? turnsDone + 1 : 0) {
       const sleepMs = this.troubles.has("watcher-off") ? TICK_MS : await this.#turn();
-      const isResting = !this.promises.hasBegun || this.promises.isInOrder;
+      const isResting = !this.promises.hasBegun || this.promises.isSettled;
       this.#tick(Math.max(sleepMs, isResting ? RESTING_TURN_MS : this.setup.turnMs));
       if (this.#duringRescue && this.live.pod?.isRescue && this.#duringRescue.turns-- === 0)
         await this.#saveOverRescue();
@@ -311,6 +316,7 @@ export class Node {
 
   async #turn() {
     const { watcher } = this;
+    const beganAt = this.clock.ms;
     this.writer = "watcher";
     if (!watcher.isRunning) {
       this.#seenRuns = new Set();
@@ -319,7 +325,7 @@ export class Node {
     }
     const sleepMs = watcher.isRunning ? await watcher.turn() : TICK_MS;
     this.writer = "person";
-    this.promises.noteTurn();
+    this.promises.noteTurn(beganAt);
     if (!this.isKilled) return sleepMs;
     this.trace?.("killed");
     this.#writesUntilKill = Number.POSITIVE_INFINITY;

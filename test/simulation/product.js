@@ -5,6 +5,7 @@ import * as path from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { memoized } from "./memoized.js";
+import { QUICKER } from "./quicker.js";
 
 const MODULES = [
   "change/roll-back",
@@ -50,23 +51,6 @@ const STAND_INS = {
 };
 
 const quickPath = { ...path, join: memoized(path.join, (...parts) => parts.join("\n")) };
-
-/** The simulated disk gives a file new bytes at each write, so what was parsed from the old ones is never seen again. */
-function oncePerWrite(parse, host) {
-  const parsed = new WeakMap();
-  return (path, formats) => {
-    const bytes = host.node.disk.readFileSync(path);
-    return parsed.get(bytes) ?? parsed.set(bytes, parse(path, formats)).get(bytes);
-  };
-}
-
-/** Parsing, and editing YAML, would take most of the time. */
-const QUICKER = {
-  parseRecord: oncePerWrite,
-  parseManifest: (parse) => memoized(parse, String),
-  edited: (edit) => memoized(edit, (bytes, edits) => bytes + JSON.stringify(edits)),
-  progressOf: (read) => memoized(read),
-};
 
 let bundled;
 

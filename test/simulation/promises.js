@@ -85,7 +85,6 @@ export class Promises {
     const failures = this.#undone.filter((edit) => edit === save.edit).length;
     this.#text = live.text;
     this.#save = isSame ? before : { ...save, before, at: clock.ms, failures, reboots: 0, left: [] };
-    this.#save.wasUnguarded ||= this.#wasPaused && !this.#save.wasAccepted;
     this.data.doubts.noteSave(save);
   }
 
@@ -132,12 +131,15 @@ export class Promises {
     this.data.noteStart();
   }
 
-  noteTurn() {
+  noteTurn(beganAt) {
     const { isKilled, troubles } = this.node;
     if (isKilled && this.files.isRestoring) this.checked.add("killed");
     if (!isKilled && !troubles.has("paused")) this.data.noteWholeTurn();
     const canWrite = !isKilled && !troubles.has("disk-full") && !troubles.has("lock-held");
-    if (canWrite && !troubles.has("paused")) this.#wasPaused = false;
+    if (canWrite && !troubles.has("paused")) {
+      this.#wasPaused = false;
+      this.#save.wasWatched ||= this.#save.at <= beganAt;
+    }
     this.files.isRestoring = false;
     this.throwIfBroken();
   }
@@ -162,7 +164,7 @@ export class Promises {
     save.diedOfFile ||= pod?.run?.exit?.isOfFile && pod.edit === live.pod?.edit;
     save.lackedEtcd ||= kubelet.isApiServer && !outside.isEtcdUp;
     this.#wasPaused ||= troubles.has("paused");
-    if (this.#wasPaused && !this.#save.wasAccepted && !this.#save.isUndone) this.#save.wasUnguarded = true;
+    if (this.#wasPaused && !this.#save.wasWatched) this.#save.wasUnguarded = true;
     if (kubelet.hasPanicked) this.#require("rescue", false);
   }
 

@@ -6,7 +6,60 @@ const then = (seconds, kind, fields) => ({ kind, ...fields, thenMs: seconds * 10
 const save = (behaviour, seconds) => then(seconds, "save", { behaviour });
 const trouble = (name, forSeconds, seconds) => then(seconds, "trouble", { trouble: name, forMs: forSeconds * 1000 });
 
+const API_SERVER = { program: "kube-apiserver" };
+const change = (what, behaviour, seconds) => then(seconds, "save", { behaviour, change: what });
+const stuckBehind = (behaviour) => [save(behaviour, 25), then(8, "restart-kubelet")];
+
 export const RARE = {
+  "a typo is not undone past encryption that came while guard was off": on(
+    "guard",
+    API_SERVER,
+    trouble("watcher-off", 120, 0),
+    change("add-key", "good", 30),
+    save("mistyped", 95),
+  ),
+  "nor past encryption that only a corrupt record knew of": on(
+    "guard",
+    API_SERVER,
+    change("add-key", "unready", 30),
+    save("mistyped", 30),
+    then(0, "corrupt-record", { restarts: true }),
+  ),
+  "retry does not take encryption off": on(
+    "guard",
+    API_SERVER,
+    save("mistyped", 40),
+    change("add-key", "good", 40),
+    then(0, "retry"),
+  ),
+  "an edit that drops the key is undone": on(
+    "guard",
+    { ...API_SERVER, isEncrypted: true },
+    change("drop-keys", "unready", 0),
+  ),
+  "a write that fails in a restore stays owed": on(
+    "guard",
+    { hasFiles: true },
+    then(0, "save-files", { contents: ["broken", "broken", "broken"], restarts: true, failAtWrite: 2 }),
+  ),
+  "a fix that is saved while the kubelet is stuck comes to run": on(
+    "guard",
+    API_SERVER,
+    ...stuckBehind("unready"),
+    save("good", 0),
+  ),
+  "the failed manifest can be saved again late in a rescue": on(
+    "guard",
+    API_SERVER,
+    ...stuckBehind("unready"),
+    then(0, "save-during-rescue", { isFailedOne: true, turns: 10 }),
+  ),
+  "a good revision that is killed twice is accepted": on(
+    "guard",
+    {},
+    save("good", 18),
+    then(0, "restart-container", { times: 2 }),
+  ),
   "a pod that was in doubt when it failed is rescued": on(
     "monitor",
     { program: "kube-apiserver" },

@@ -23,7 +23,7 @@ const files = {
 };
 
 /** `turns` is how far into the next rescue it comes. */
-const overRescue = { ...edit, isFailedOne: fc.boolean(), turns: fc.nat(8) };
+const overRescue = { ...edit, isFailedOne: fc.boolean(), turns: fc.nat(11) };
 const kills = { times: fc.constantFrom(1, 1, 2, 3) };
 
 const EVENTS = [
