@@ -18,11 +18,12 @@ export async function explain(product, timeline) {
 }
 
 async function shrunk(product, timeline, promise) {
+  let shortest = timeline;
   for (const index of [...timeline.events.keys()].reverse()) {
-    const shorter = { ...timeline, events: timeline.events.toSpliced(index, 1) };
-    if ((await play(product, shorter)).broken?.promise === promise) return shrunk(product, shorter, promise);
+    const shorter = { ...shortest, events: shortest.events.toSpliced(index, 1) };
+    if ((await play(product, shorter)).broken?.promise === promise) shortest = shorter;
   }
-  return timeline;
+  return shortest === timeline ? timeline : shrunk(product, shortest, promise);
 }
 
 function sourceOf({ setup: { watcher, ...setup }, events }) {

@@ -202,8 +202,7 @@ export class Promises {
     if (writer === "rollback") Object.assign(save, { left: [], isRolledBack: true });
     else this.#checkFallback(from, pod, isPutBack);
     if (isGuarded && !save.isUndone) this.#require("kept", this.node.disk.holds(save.text));
-    const isStillUnproven = isPutBack && pod.edit === this.#lastUsableSave().edit;
-    Object.assign(save, { now: pod, isUndone: true, isLeftBehind: !isStillUnproven });
+    Object.assign(save, { now: pod, isUndone: true, isLeftBehind: !isPutBack });
     this.#status = undefined;
   }
 
