@@ -1,8 +1,8 @@
 import { Connection, type Request, type Response, request } from "./http.ts";
 
 /** A server that has stopped listening still answers on a kept connection, and is found out within this time. */
-const MAX_AGE_MS = 15_000;
-const KEPT_TIMEOUT_MS = 1000;
+export const MAX_AGE_MS = 15_000;
+export const KEPT_TIMEOUT_MS = 1000;
 
 /**
  * For a pod that has had its verdict and is well. A TLS handshake for each probe would be most of guard's CPU time.

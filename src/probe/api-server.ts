@@ -4,6 +4,7 @@ import { namespaceOf, type Pod, revisionLabel } from "../manifest/pod.ts";
 import type { Question } from "../monitor/interfaces.ts";
 import { type Failure, failureOf, maxBodyBytes, refusal, withoutQuery, wrongStatus } from "../net/checks.ts";
 import { Connection } from "../net/http.ts";
+import { KEPT_TIMEOUT_MS, MAX_AGE_MS } from "../net/kept-connections.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { messageOf } from "../text.ts";
 import { atFirstListener, isHurried, type ProbeSettings, probedUrls } from "./manifest-probes.ts";
@@ -27,22 +28,43 @@ const HEALTH_CHECKS = [
 
 type ApiQuestion = Question & ProbeSettings;
 
-/** OpenShift's checks of kube-apiserver. The mirror pod lags, so it is asked only when nothing else names the pod. */
-export async function checkApiServer(
-  given: Credentials,
-  node: string,
-  pod: Pod,
-  question: ApiQuestion,
-): Promise<Answer> {
-  return atFirstListener(await onThisNode(given, pod, question), async (credentials): Promise<Answer> => {
-    // One handshake serves the turn. One for each request would be most of the monitor's CPU time.
-    const connection = new Connection(credentials.server, credentials.tls);
-    if (isHurried(question.timeoutMs)) connection.expireIn(question.timeoutMs);
+/** OpenShift's checks of kube-apiserver. A TLS handshake for each request, or each turn, would be most of their cost. */
+export class ApiServerChecks {
+  /** The connection on which a server has said no. It can only confirm that: any other answer is asked for again. */
+  #kept?: { connection: Connection; server: URL; failure: Failure; uid?: string; until: number };
+
+  constructor(private readonly node: string) {}
+
+  async check(given: Credentials, pod: Pod, question: ApiQuestion): Promise<Answer> {
+    const confirmed = await this.#confirm(given, question);
+    if (confirmed) return confirmed;
+    this.#kept?.connection.close();
+    this.#kept = undefined;
+    return atFirstListener(await onThisNode(given, pod, question), (each) => this.#checkAnew(each, pod, question));
+  }
+
+  async #confirm(given: Credentials, { proven, uid, timeoutMs }: ApiQuestion): Promise<Failure | undefined> {
+    const kept = this.#kept;
+    if (!kept || !proven || kept.uid !== uid || performance.now() > kept.until) return undefined;
+    const { connection, server, failure } = kept;
+    const again = await checkHealth(connection, { ...given, server }, Math.min(timeoutMs, KEPT_TIMEOUT_MS));
+    return again?.cause.reason === failure.cause.reason && again.status === failure.status ? again : undefined;
+  }
+
+  /** The mirror pod lags, so it is asked only when nothing else names the pod. */
+  async #checkAnew(credentials: Credentials, pod: Pod, question: ApiQuestion): Promise<Answer> {
+    const { server, tls } = credentials;
+    const { timeoutMs, proven, uid } = question;
+    const connection = new Connection(server, tls);
+    if (isHurried(timeoutMs)) connection.expireIn(timeoutMs);
     try {
-      const api = new Api(() => credentials, question.timeoutMs, connection.request.bind(connection));
-      const mirror = question.proven ? undefined : await findMirror(api, node, pod);
+      const api = new Api(() => credentials, timeoutMs, connection.request.bind(connection));
+      const mirror = proven ? undefined : await findMirror(api, this.node, pod);
       if (mirror && "cause" in mirror) return mirror;
-      const failure = await checkHealth(connection, credentials, question.timeoutMs);
+      const failure = await checkHealth(connection, credentials, timeoutMs);
+      if (proven && failure?.contact === "answered") {
+        this.#kept = { connection, server, failure, uid, until: performance.now() + MAX_AGE_MS };
+      }
       if (failure) return failure;
       if (mirror && !isReady(mirror)) {
         // OpenShift spells the reason so, and operators match on it.
@@ -50,9 +72,9 @@ export async function checkApiServer(
       }
       return { kind: "healthy", identified: mirror !== undefined };
     } finally {
-      connection.close();
+      if (this.#kept?.connection !== connection) connection.close();
     }
-  });
+  }
 }
 
 async function checkHealth(

@@ -7,7 +7,7 @@ import { KeptConnections } from "../net/kept-connections.ts";
 import type { Answer } from "../policy/evidence.ts";
 import type { RuntimePods } from "../runtime/runtime-pods.ts";
 import { messageOf } from "../text.ts";
-import { checkApiServer, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
+import { ApiServerChecks, LOCAL_API_SERVER, onThisNode } from "./api-server.ts";
 import { ExecProbes } from "./exec-probes.ts";
 import { withFollowUp } from "./follow-up.ts";
 import { type ProbeSettings, probedUrls, probeUrl, runManifestProbes, timeoutOf } from "./manifest-probes.ts";
@@ -31,6 +31,7 @@ export interface ProberOptions {
 export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn }: ProberOptions): Observer["probe"] {
   const execProbes = runtimePods && new ExecProbes(runtimePods);
   const kept = new KeptConnections();
+  const apiServerChecks = new ApiServerChecks(node);
   const usableCredentials = (): Credentials | undefined => {
     if (name !== API_SERVER) return undefined;
     try {
@@ -61,7 +62,7 @@ export function prober({ name, node, nodeIp, url, credentials, runtimePods, warn
     const timeoutMs = timeoutOf(lastingContainers(pod).flatMap(probesOf), question.timeoutMs);
     if (url) return probeUrl(url, timeoutMs);
     const usable = usableCredentials();
-    if (usable) return checkApiServer(usable, node, pod, { ...question, ...settings, timeoutMs });
+    if (usable) return apiServerChecks.check(usable, pod, { ...question, ...settings, timeoutMs });
     const answer = await runManifestProbes(pod, settings);
     // An API server that was meant to be checked with credentials is known to be at the usual address.
     const standIn = answer.kind === "unprobeable" && name === API_SERVER && credentials;

@@ -154,6 +154,26 @@ describe("the connection", () => {
     expect(new Set(api.requests.map(({ clientPort }) => clientPort)).size).toBe(2);
   });
 
+  test("to an API server that says no is kept, and cannot say that it is healthy", async ({ box }) => {
+    const api = await fakeApi(box);
+    const ask = prober({
+      name: "kube-apiserver",
+      node: "node1",
+      credentials: credentialSource(api.kubeconfig),
+      warn() {},
+    });
+    const turn = async () => {
+      const { kind } = await ask(podOf(), { proven: true, uid: "new", timeoutMs: 20_000 });
+      return [kind, api.requests.at(-1).clientPort];
+    };
+    api.routes["GET /readyz"] = () => [500, "[-]informer-sync failed"];
+    const [, port] = await turn();
+    expect(await turn()).toEqual(["unhealthy", port]);
+    api.routes["GET /readyz"] = () => [200, "ok"];
+    const [kind, lastPort] = await turn();
+    expect([kind, lastPort === port]).toEqual(["healthy", false]);
+  });
+
   test.for([
     ["HTTP", "resetAndDestroy"],
     ["HTTP", "end"],
