@@ -6,11 +6,9 @@ import { createServer } from "node:net";
 export async function freePort(): Promise<number> {
   const port = randomInt(10_000, 32_000);
   const server = createServer().listen(port, "127.0.0.1");
-  try {
-    await once(server, "listening");
-  } catch {
-    return freePort();
-  }
+  // An abstract socket is held until this process ends, so that no other caller gets the port while it is closed.
+  const claim = createServer().listen(`\0startup-monitor-port-${port}`).unref();
+  const results = await Promise.allSettled([once(server, "listening"), once(claim, "listening")]);
   await once(server.close(), "close");
-  return port;
+  return results.every(({ status }) => status === "fulfilled") ? port : freePort();
 }
