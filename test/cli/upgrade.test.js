@@ -42,7 +42,7 @@ async function startWatcher(box, broken) {
   return box.has(FILE) ? box.guard("--only=web", ...flags) : box.monitor(8, ...flags);
 }
 
-describe.concurrent.for(["format-1", "format-2"])("after an upgrade from %s", (format) => {
+describe.concurrent.for(["format-1", "format-2", "format-3"])("after an upgrade from %s", (format) => {
   test.for(["monitor", "guard"])("the trial of a %s keeps its deadline", async (watcher, { box, expect }) => {
     const { status, deadline } = restore(box, `${format}/${watcher}-trial`);
     expect(await box.status()).toMatchObject(status);
