@@ -6,7 +6,8 @@ import { NAME, put, type Release, run, VERSION } from "./release.ts";
 export function writeArchive({ node, fast, out }: Release, work: string): string {
   const top = join(work, NAME);
   cpSync("dist", top, { recursive: true });
-  for (const name of ["LICENSE", "README.md", "docs", "manifests"]) cpSync(name, join(top, name), { recursive: true });
+  for (const name of ["LICENSE", "README.md", "CHANGELOG.md", "docs", "manifests"])
+    cpSync(name, join(top, name), { recursive: true });
   put(join(top, "bin/node"), readFileSync(node.path), 0o755);
   put(join(top, "bin/node.LICENSE"), readFileSync(node.license));
 
