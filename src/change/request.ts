@@ -1,4 +1,5 @@
 /** The one way in which `apply`, `edit` and `retry` make a manifest live. The ordinary loop does the rest. */
+import { dataFolders } from "../components/data.ts";
 import { PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { type ManifestFile, readManifest } from "../fs/manifests.ts";
 import { pruneOldEdits, storeEdit, storeNextRevision } from "../guard/edits.ts";
@@ -63,11 +64,13 @@ export function removeNudge(path: string, next: Manifest): void {
   if (nudges > 0 && nudged(file, 1).equals(nudged(next, 1))) writeAtomically(path, next.bytes, file.mode);
 }
 
-/** Why this manifest could not read what may have been stored. */
-export function riskOfMakingLive(target: GuardedTarget, { pod }: Manifest): string | undefined {
+/** Why this manifest could not read what may have been stored. `revision` is its number, if it has been live before. */
+export function riskOfMakingLive(target: GuardedTarget, { pod }: Manifest, revision?: number): string | undefined {
   const disk = target.read(target.store.load().record.good ?? 0);
-  const others = disk.revisions.map((revision) => revision.pod);
-  return riskOfRequest(target.dataSettingsOf(pod, others), disk);
+  const others = disk.revisions.map((each) => each.pod);
+  // Of two images of a program that we do not know, only their order tells which is the newer.
+  const since = dataFolders(pod, others[0]) ? revision : undefined;
+  return riskOfRequest(target.dataSettingsOf(pod, others), disk, since);
 }
 
 /** A save that guard has not seen is kept, like every other that is replaced. */

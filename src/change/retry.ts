@@ -26,7 +26,7 @@ export function retryEdit(target: GuardedTarget, { revision, state }: Trial, for
     throw new Error("a rescue is under way: `startup-monitor wait` first");
   if (live.kind === "revision" && live.digest === edit.digest)
     throw new Error("the last rejected edit is live already");
-  const risk = force ? undefined : riskOfMakingLive(target, edit);
+  const risk = force ? undefined : riskOfMakingLive(target, edit, revision);
   if (risk)
     throw new Error(`${REASON.unsafe}: not going back to revision ${revision}: ${risk}. --force retries it anyway`);
 

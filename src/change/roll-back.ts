@@ -1,3 +1,4 @@
+import { kubeletWaitsFor } from "../components/traits.ts";
 import { removeDurably } from "../fs/atomic.ts";
 import { isOfEarlierCluster } from "../guard/cluster.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
@@ -5,6 +6,7 @@ import type { Observer } from "../monitor/interfaces.ts";
 import { Loop } from "../monitor/loop.ts";
 import { StatusLog } from "../monitor/status-log.ts";
 import { type Disk, type Live, wantedRevision } from "../policy/disk.ts";
+import type { Facts } from "../policy/facts.ts";
 import { isSwapped, REASON } from "../policy/states.ts";
 import { ONE_TURN } from "../status/ask-pod.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
@@ -26,7 +28,7 @@ export async function rollBack(
   target: DiskTarget,
   observerFor: (disk: Disk) => Observer,
   request: RollbackRequest,
-): Promise<{ from: number; to: number }> {
+): Promise<{ from: number; to: number; mayBeStuck: boolean }> {
   const { layout } = target;
   if (target instanceof GuardedTarget && isOfEarlierCluster(layout.folders, target.guarded)) {
     throw new Error("cannot roll back: the stored revisions are those of an earlier cluster on this node");
@@ -46,7 +48,25 @@ export async function rollBack(
   const from = judged.record.current.revision;
   // The monitor of any other revision would wait for ever.
   if ((monitoredRevision(layout) ?? from) !== from) removeDurably(layout.monitorManifest);
-  return { from, to };
+  return { from, to, mayBeStuck: mayBeStuck(judged.facts) };
+}
+
+/** Whether the kubelet may be waiting for an API that is down, and so never stop the pod that is to be replaced. */
+function mayBeStuck({ revisions, running, answer, kubelet }: Facts): boolean {
+  const isDown = answer?.kind !== "healthy" && running.uid !== undefined && kubelet !== "down";
+  return isDown && revisions.some(({ pod }) => kubeletWaitsFor(pod));
+}
+
+/** Where nothing watches the target, the command runs the loop itself until the fallback is over. */
+export async function seeThrough(loop: Loop, sleep: (ms: number) => Promise<void>): Promise<void> {
+  for (;;) {
+    const { judged, isForeign, nextTurnInMs } = await loop.turn();
+    const record = judged?.record;
+    // Another revision has been installed meanwhile.
+    if (isForeign) return;
+    if (record && record.current.state.phase !== "FallingBack" && !record.rescue) return;
+    await sleep(nextTurnInMs);
+  }
 }
 
 function destination(target: DiskTarget, { record }: Disk, live: Live, wanted: number | undefined): number {

@@ -1,12 +1,24 @@
-import { rollBack } from "../change/roll-back.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { rollBack, seeThrough } from "../change/roll-back.ts";
 import { withLock } from "../fs/lock.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { Loop } from "../monitor/loop.ts";
+import { StatusLog } from "../monitor/status-log.ts";
+import { isUnjudged } from "../policy/disk.ts";
+import { PACE_MS } from "../policy/pace.ts";
+import { ONE_TURN } from "../status/ask-pod.ts";
+import { watcherOf } from "../status/view.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
-import { type Command, flag } from "./command.ts";
+import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { hostFilesOf, observersOf, podLogsOf } from "./node-access.ts";
+import { exitingOnSignals } from "./rehearsing.ts";
 import { print } from "./terminal.ts";
 import { wholeNumber } from "./values.ts";
+
+const CATCH_UP_MS = 1000;
+const RESCUE_TIMEOUT_MS = 180_000;
 
 const toFlag = flag(
   "to",
@@ -31,13 +43,44 @@ export const rollback: Command = {
         "nothing is installed or guarded on this node",
       );
     const { layout } = choose();
+    await letGuardCatchUp(choose());
     const request = { to: args.get(toFlag), force: args.get(flags.force) ?? false };
-    const { from, to } = await withLock(layout.lock, () => {
+    const { from, to, mayBeStuck } = await withLock(layout.lock, () => {
       // Opened anew under the lock, since an installer may have held it.
       const target = choose();
       return target.withLockHeld(() => rollBack(target, observersOf(args, layout.name), request));
     });
     print(`${layout.name}: rolled back from revision ${from} to revision ${to}`);
+    if (mayBeStuck) await rescueIfUnwatched(args, choose());
     return 0;
   },
 };
+
+/** Only guard, which has watched, knows that no other save came before the latest. */
+async function letGuardCatchUp(target: DiskTarget): Promise<void> {
+  if (!(target instanceof GuardedTarget) || (await watcherOf(target)).watcher !== "running") return;
+  const until = performance.now() + CATCH_UP_MS;
+  while (isUnjudged(target.read()) && performance.now() < until) await sleep(PACE_MS.hurried);
+}
+
+async function rescueIfUnwatched(args: Args, target: DiskTarget): Promise<void> {
+  const { name } = target.layout;
+  const disk = target.read();
+  if (disk.live.kind === "foreign" || (await watcherOf(target, disk.live.revision)).watcher === "running") return;
+  print(`${name}: waiting for it to answer, since a kubelet that has lost the API may need help to start it`);
+  const tell = (_fields: object, message: string): void => print(`${name}: ${message}`);
+  const statusLog = new StatusLog({ debug() {}, info() {}, warn: tell, error: tell });
+  const nudge = !(target instanceof GuardedTarget) || target.guarded.annotate;
+  const settings = { ...ONE_TURN, timeoutMs: RESCUE_TIMEOUT_MS, nudge };
+  const observer = observersOf(args, name)(disk);
+  const loop = new Loop({
+    name,
+    node: flags.nodeOf(args),
+    settings,
+    watchesAfterVerdict: false,
+    target,
+    observer,
+    statusLog,
+  });
+  await exitingOnSignals(() => seeThrough(loop, sleep), ["SIGHUP"]);
+}

@@ -34,9 +34,11 @@ function findingsFor(node: Node, found: StaticPod): Finding[] {
   const { pod, view } = found;
   const known = view?.watcher === "running" ? view.findings : undefined;
   if (known) return known.filter(({ reason }) => !reason.startsWith("Certificate"));
-  const instances = pod && new PodLogs(node.podLogsFolder, node.name, () => {}).read(pod);
+  const pods = pod && new PodLogs(node.podLogsFolder, node.name, () => {}).read(pod);
+  // One look cannot tell that the clock was stepped, so times are taken as they are.
+  const starts = { pods, monotonic: (wall: number): number => wall };
   return filesOf(node, found)
-    .filter((file) => file.reading.kind === "file" && lastStart(file, instances) && !isInUse(file, instances))
+    .filter((file) => file.reading.kind === "file" && lastStart(file, starts) && !isInUse(file, starts))
     .map(changeFinding);
 }
 

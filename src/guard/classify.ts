@@ -53,7 +53,7 @@ function asRescue(file: ValidFile, { record, store }: Known): Live | undefined {
       cause: note.cause,
     };
   }
-  const revision = current?.revision ?? store.revisions.newest();
+  const revision = current?.revision ?? facts.rescued ?? record.good ?? store.revisions.newest();
   return { kind: "revision", ...standingFor(revision), revision, arrival: current?.arrival ?? "edited" };
 }
 
@@ -63,9 +63,12 @@ function asFallback(file: ValidFile, known: Known): LiveFallback | undefined {
   const note = fallbackNote(file.pod);
   if (record.lastTrial === 0) {
     // The disk outranks the record: with the record lost, a file that is marked as a fallback is one.
-    const good = store.revision(record.good);
-    if (!note || good?.digest !== file.digest) return undefined;
-    return { kind: "fallback", ...factsOf(file), revision: note.forRevision, to: good.number, cause: note.cause };
+    if (!note) return undefined;
+    // The link to last-known-good may be behind, where the resource folder was full.
+    const older = store.revisions.numbers().filter((number) => number < note.forRevision);
+    const to = [record.good, ...older].find((number) => store.revision(number)?.digest === file.digest);
+    if (to === undefined) return undefined;
+    return { kind: "fallback", ...factsOf(file), revision: note.forRevision, to, cause: note.cause };
   }
   const goal = goalOf(current?.state);
   if (!current || !goal || untried(file, known) !== undefined || endsUnusableSave(file, record)) return undefined;

@@ -1,22 +1,21 @@
 import { existsSync } from "node:fs";
-import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
+import { type PresentFile, readManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
-import type { Disk } from "../policy/disk.ts";
+import { type Disk, liveTrial } from "../policy/disk.ts";
 import { goalOf, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
 import { droppedFlags, noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite, hasWaitedLongEnough, lateWrite, makeLateWriteLive } from "./late-write.ts";
+import { Looks } from "./looks.ts";
 import { whyPaused } from "./pause.ts";
 
 /** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
 const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
 const IDLE_MS = 1000;
-/** Longer than any turn, unless the process was stopped or a probe hung. */
-const LONGEST_LOOK_AWAY_MS = 10_000;
 
 export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict">, FileTrackerParts {
   target: GuardedTarget;
@@ -31,14 +30,13 @@ export class GuardedPod {
   readonly #files: FileTracker;
   #lastWrite?: { stamp: string; at: number };
   #interrupted = false;
-  #lastLook?: { at: number; unstoredDigest?: string };
-  /** Since the last turn that the loop recorded. */
-  #sawEverySave = false;
+  readonly #looks: Looks;
 
   constructor(private readonly parts: GuardedPodParts) {
     this.target = parts.target;
     this.#loop = new Loop({ ...parts, watchesAfterVerdict: true });
     this.#files = new FileTracker(parts);
+    this.#looks = new Looks(parts.target, () => parts.observer.now().ms);
   }
 
   /** The pod as it was last seen, also while its manifest is away. */
@@ -61,7 +59,7 @@ export class GuardedPod {
 
   #standAside(): number {
     this.#interrupted = true;
-    this.#lastLook = undefined;
+    this.#looks.lookAway();
     if (!this.target.guarded.stoodAside) this.target.saveGuardRecord({ stoodAside: true });
     this.#loop.announceRecord(this.pod);
     return IDLE_MS;
@@ -73,7 +71,7 @@ export class GuardedPod {
     // In this order, the disk's stamp vouches for the file too.
     const disk = target.read();
     const file = readManifest(target.livePath);
-    this.#noteLook(file, disk);
+    this.#looks.note(file, disk);
     if (file.kind === "missing" || (file.kind === "invalid" && file.tooLarge)) {
       this.parts.statusLog.note("warn", "away", disk.live.kind === "foreign" ? disk.live.why : undefined);
       this.isUp = file.kind !== "missing";
@@ -81,6 +79,8 @@ export class GuardedPod {
       return IDLE_MS;
     }
     this.parts.statusLog.note("warn", "away", undefined);
+    // The manifest is as it was before the pause, so the next save is an ordinary edit.
+    if (target.guarded.stoodAside && liveTrial(disk)) target.saveGuardRecord({ stoodAside: false });
     if (disk.live.kind === "foreign") {
       const unsettledMs = this.#unsettledMs(file);
       if (unsettledMs > 0) return Math.min(unsettledMs, IDLE_MS);
@@ -89,22 +89,11 @@ export class GuardedPod {
       return 0;
     }
 
-    const context = { dependencyDown, interrupted: this.#interrupted, sawEverySave: this.#sawEverySave };
+    const context = { dependencyDown, interrupted: this.#interrupted, ...this.#looks.sinceLastTurn() };
     const { judged, nextTurnInMs } = await this.#loop.turn(context);
     if (!judged) return nextTurnInMs;
     await this.#afterTurn(judged);
     return (await this.#files.turn(judged.record, judged.facts)) ? 0 : nextTurnInMs;
-  }
-
-  /** A manifest that was replaced before it could be stored, or that is too large to read, may have run all the same. */
-  #noteLook(file: ManifestFile, { live }: Disk): void {
-    const { ms } = this.parts.observer.now();
-    const last = this.#lastLook;
-    const digest = file.kind === "valid" ? file.digest : undefined;
-    const wasPassedOver = last?.unstoredDigest !== undefined && last.unstoredDigest !== digest;
-    const isUnread = file.kind === "invalid" && file.tooLarge;
-    if (!last || ms - last.at > LONGEST_LOOK_AWAY_MS || wasPassedOver || isUnread) this.#sawEverySave = false;
-    this.#lastLook = { at: ms, unstoredDigest: live.kind === "foreign" ? digest : undefined };
   }
 
   /** How much longer the file must be left alone before it counts as an edit. */
@@ -144,12 +133,11 @@ export class GuardedPod {
   }
 
   async #afterTurn({ record, facts, steps }: NonNullable<Outcome["judged"]>): Promise<void> {
-    const { target, statusLog, observer } = this.parts;
+    const { target, statusLog } = this.parts;
     const { current: trial, unusable } = record;
     const { live, answer } = facts;
     const name = target.guarded.file;
-    this.#sawEverySave = true;
-    this.#lastLook = { at: observer.now().ms };
+    this.#looks.noteTurn();
     const rejected = unusable ?? trial;
     const kept = goalOf(rejected.state) && target.pathOf(rejected.revision);
     statusLog.note(

@@ -43,18 +43,17 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
   }
 
   /** Most older revisions are rejected edits, so only one that was seen to work will do. */
-  fallbackTargetOf(revision: number, { good, previous }: TargetRecord): StoredRevision | undefined {
-    const candidates = [...(good === revision ? [] : [good]), ...previous.filter((older) => older < revision)];
-    return this.store.revision(candidates.find((number) => this.store.revision(number)));
+  fallbackTargetOf(revision: number, record: TargetRecord): StoredRevision | undefined {
+    return this.lastGoodBefore(revision, record);
   }
 
   /** Trouble with the pod's files must not block a verdict on its manifest. */
-  fileEvidence({ live, pods, fallbackTarget, record, rollback }: Facts): FileEvidence | undefined {
+  fileEvidence({ live, pods, monotonic, fallbackTarget, record, rollback }: Facts): FileEvidence | undefined {
     const revision = wantedRevision(live);
     const good = rollback?.to ?? (record.good === revision ? revision : fallbackTarget?.number) ?? revision;
     const pod = live.kind === "invalid" ? this.seen()?.pod : live.pod;
     try {
-      return pod && this.files.evidence(pod, revision, good, pods);
+      return pod && this.files.evidence(pod, revision, good, { pods, monotonic });
     } catch (error) {
       this.options.warn("files", `cannot compare the pod's files: ${messageOf(error)}`);
       return undefined;

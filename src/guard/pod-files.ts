@@ -1,10 +1,10 @@
 import type { HostFiles } from "../fs/host-files.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
-import type { PodInstance } from "../policy/evidence.ts";
 import type { Step } from "../policy/facts.ts";
 import type { EditRevisions } from "../store/edit-revisions.ts";
 import type { Layout } from "../store/layout.ts";
+import type { Starts } from "../tracked/changes.ts";
 import { fileEvidence } from "../tracked/evidence.ts";
 import { Inventory } from "../tracked/inventory.ts";
 import { type Difference, differencesFrom, restore, type Veto } from "../tracked/restore.ts";
@@ -32,11 +32,11 @@ export class PodFiles {
   }
 
   /** How the files stand against those of revision `good`. Nothing for a pod that reads none. */
-  evidence(pod: Pod, revision: number, good: number, pods: PodInstance[] | undefined): FileEvidence | undefined {
+  evidence(pod: Pod, revision: number, good: number, starts: Starts): FileEvidence | undefined {
     const files = this.inventory.filesOf(pod);
     const differences = this.#differencesFrom(good, pod);
     if (files.length === 0 && differences.length === 0) return undefined;
-    return fileEvidence({ files, differences, good: this.snapshot(good), live: this.snapshot(revision) }, pods);
+    return fileEvidence({ files, differences, good: this.snapshot(good), live: this.snapshot(revision) }, starts);
   }
 
   /** Puts back each file that still holds what was rejected, and keeps that with its revision. Gives what went wrong. */

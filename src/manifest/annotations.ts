@@ -8,7 +8,7 @@ export const REASON = `${PREFIX}fallback-reason`;
 export const MESSAGE = `${PREFIX}fallback-message`;
 /** Counts the rewrites that hurry the kubelet. */
 export const NUDGE = `${PREFIX}nudge`;
-/** Marks the passing manifests of a rescue: the stage, and a digest of the spec that shows it unedited. */
+/** Marks the passing manifests of a rescue: the stage, a digest that shows the spec unedited, and the revision. */
 export const RESCUE = `${PREFIX}rescue`;
 
 export const FALLBACK_ANNOTATIONS = [FOR_REVISION, REASON, MESSAGE, NUDGE, RESCUE];

@@ -35,8 +35,12 @@ export function nudged(live: Manifest, count: number): Buffer {
 }
 
 /** The marks that a fallback gets while it waits for its pod. */
-export function progressOf(pod: Pod): { nudges: number; rescueStage?: string } {
+export function progressOf(pod: Pod): { nudges: number; rescueStage?: string; rescued?: number } {
   const annotations = pod.metadata.annotations ?? {};
-  const [stage, digest] = String(annotations[RESCUE]).split(" ");
-  return { nudges: Number(annotations[NUDGE]) || 0, rescueStage: digest === digestOf(pod.spec) ? stage : undefined };
+  const [stage, digest, wanted] = String(annotations[RESCUE]).split(" ");
+  return {
+    nudges: Number(annotations[NUDGE]) || 0,
+    rescueStage: digest === digestOf(pod.spec) ? stage : undefined,
+    rescued: wanted ? Number(wanted) : undefined,
+  };
 }

@@ -14,17 +14,23 @@ export interface Rescue {
   stage: "stop" | "forget" | "revive";
   /** Must be new in each round, to escape the crash back-off of the round before. */
   round: string;
+  /** The revision that is being made to run, for a watcher that has lost its record. */
+  wanted?: number;
 }
 
 type Spec = Pod["spec"];
 
 /** The manifest for a stage of the rescue that `policy/rescue.ts` describes. It lasts seconds, so it is plain JSON. */
-export function rescueManifest(wanted: Buffer, stuck: Pod, stuckUid: string, { stage, round }: Rescue): Buffer {
+export function rescueManifest(wanted: Buffer, stuck: Pod, stuckUid: string, rescue: Rescue): Buffer {
+  const { stage, round } = rescue;
   const parsed = parseManifest(wanted);
   if (parsed.kind === "invalid") throw new Error(parsed.problem);
   const { pod } = parsed;
   const spec = { stop: stopped(stuck), forget: pod.spec, revive: revived(pod, stuck, round) }[stage];
-  const annotations = { ...annotationsFor(spec, pod), [RESCUE]: `${stage} ${digestOf(spec)}` };
+  const annotations = {
+    ...annotationsFor(spec, pod),
+    [RESCUE]: [stage, digestOf(spec), rescue.wanted].join(" ").trim(),
+  };
   // The stuck pod is forgotten only for another UID. With none, the kubelet makes one up.
   const otherUid = pod.metadata.uid === stuckUid ? undefined : pod.metadata.uid;
   const uid = stage === "forget" ? otherUid : stuckUid;

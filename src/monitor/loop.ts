@@ -13,6 +13,7 @@ import { ifUnchanged } from "./if-unchanged.ts";
 import type { Observer, Target } from "./interfaces.ts";
 import { type Depth, observe } from "./observe.ts";
 import type { StatusLog } from "./status-log.ts";
+import { WallClock } from "./wall-clock.ts";
 
 const LONGEST_GAP_MS = 5000;
 
@@ -32,7 +33,9 @@ export interface LoopParts {
 }
 
 /** What only the loop's caller knows. */
-export type Context = Partial<Pick<Facts, "dependencyDown" | "interrupted" | "sawEverySave" | "rollback">>;
+export type Context = Partial<
+  Pick<Facts, "dependencyDown" | "interrupted" | "sawEverySave" | "passedOver" | "rollback">
+>;
 
 export interface Outcome {
   /** Absent while there is nothing to judge, or the turn could not be finished. */
@@ -44,6 +47,8 @@ export interface Outcome {
     errors: Map<Step, unknown>;
     refusal?: string;
   };
+  /** The live manifest is not this loop's to judge. */
+  isForeign?: boolean;
   nextTurnInMs: number;
 }
 
@@ -51,6 +56,7 @@ const UNFINISHED: Outcome = { nextTurnInMs: PACE_MS.usual };
 
 /** observe, decide, apply, report. Each turn reads the disk anew, so a missed event costs time and nothing else. */
 export class Loop {
+  readonly #clock = new WallClock();
   #memory = NO_MEMORY;
   #last?: Pick<Facts, "now" | "answer">;
 
@@ -85,14 +91,15 @@ export class Loop {
     statusLog.note("info", "idle", live.kind === "foreign" ? `waiting: ${live.why}` : undefined);
     if (live.kind === "foreign") {
       onReplacing?.(undefined);
-      return UNFINISHED;
+      return { ...UNFINISHED, isForeign: true };
     }
 
     const installerBusy = live.kind === "invalid" && !(await target.exclusively(() => {}));
     const depth = context.rollback ? "all" : this.#depth(disk, live);
-    const observed = await this.#unlessChanged(disk, observe(disk, live, observer, depth));
+    const watching = { clock: this.#clock, sawEverySave: hasJustLooked, ...context };
+    const observed = await this.#unlessChanged(disk, observe(disk, live, observer, depth, watching));
     if (!observed) return { nextTurnInMs: 0 };
-    const known = { ...observed, sawEverySave: hasJustLooked, ...context, installerBusy };
+    const known = { ...observed, ...context, installerBusy };
     const facts = { ...known, files: depth === "all" ? target.fileEvidence?.(known) : undefined };
     const decision = decide(facts, settings, this.#memory);
     if (!decision) return UNFINISHED;
@@ -100,7 +107,7 @@ export class Loop {
     const { steps, refusal } = decision;
     const record = { ...decision.record, probing: this.#probingAfter(facts) };
     const hasWork = !refusal && (steps.length > 0 || !isEqual(record, disk.record));
-    const errors = hasWork ? await this.#apply(disk, record, steps) : new Map();
+    const errors = hasWork ? await this.#apply(disk, { ...decision, record }) : new Map();
     if (!errors) return { nextTurnInMs: PACE_MS.hurried };
     this.#memory = decision.memory;
     this.#last = { now: observer.now(), answer: facts.answer };
@@ -139,7 +146,7 @@ export class Loop {
   }
 
   /** Records the intention, acts, and gives the steps that failed. Does nothing if another has written since `seen`. */
-  async #apply(seen: Disk, record: Judging, steps: Step[]): Promise<Map<Step, unknown> | undefined> {
+  async #apply(seen: Disk, { record, steps, observed }: Decision): Promise<Map<Step, unknown> | undefined> {
     const { target, statusLog } = this.parts;
     const errors = new Map<Step, unknown>();
     const outcome = await ifUnchanged(target, seen, () => {
@@ -148,9 +155,10 @@ export class Loop {
     });
     const locked = outcome === "locked";
     statusLog.note("info", "lock", locked ? "waiting: another process holds the installer lock" : undefined);
-    // The clock of a new trial runs from when it was first seen, not from when the lock came free.
-    const isOnlyNews = record.current.state.phase === "Trial" && steps.length === 0;
-    if (locked && isOnlyNews && target.read().stamp === seen.stamp) target.remember(record);
+    // A trial's clock runs, and the evidence comes and goes, whoever has the lock.
+    const isOnlyNews = record.current.state.phase === "Trial" && steps.every(({ kind }) => kind === "mark-good");
+    const news = isOnlyNews ? record : observed;
+    if (locked && news?.current.state.phase === "Trial" && target.read().stamp === seen.stamp) target.remember(news);
     return outcome === "written" ? errors : undefined;
   }
 

@@ -1,31 +1,66 @@
 import { dataFolders, whyCannotRead } from "../components/data.ts";
+import { updatedBaseline } from "../policy/baseline.ts";
+import type { Instant } from "../policy/deadline.ts";
 import { type Disk, type Live, type LiveFallback, type LiveRevision, liveTrial, revisionIn } from "../policy/disk.ts";
 import type { PodInstance } from "../policy/evidence.ts";
 import type { Facts } from "../policy/facts.ts";
-import { updatedBaseline, whichPodRuns } from "../policy/running.ts";
+import { whichPodRuns } from "../policy/running.ts";
+import { timesOf } from "../policy/starts.ts";
 import { isAtRest } from "../policy/states.ts";
 import type { Observer } from "./interfaces.ts";
+import { WallClock } from "./wall-clock.ts";
 
 const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
 
 /** How much a turn needs to know. A pod that is well needs only its probes, and a finished monitor's not even those. */
 export type Depth = "all" | "probes" | "nothing";
 
+/** What a watcher brings from its earlier turns. */
+type Watching = Partial<Pick<Facts, "sawEverySave" | "passedOver"> & { clock: WallClock }>;
+
 /** Gathers one turn's facts, once. */
-export async function observe(disk: Disk, live: Live, observer: Observer, depth: Depth): Promise<Facts> {
+export async function observe(
+  disk: Disk,
+  live: Live,
+  observer: Observer,
+  depth: Depth,
+  { clock = new WallClock(), sawEverySave = false, passedOver = [] }: Watching = {},
+): Promise<Facts> {
+  const { monotonic } = clock;
+  const now = (): Instant => {
+    const instant = observer.now();
+    clock.note(instant);
+    return instant;
+  };
+  now();
+  monotonic(live.changedAt);
   const state = liveTrial(disk)?.state;
-  const known = { ...disk, live, obstacles: [], installerBusy: false, interrupted: false, sawEverySave: false };
+  const known = {
+    ...disk,
+    live,
+    monotonic,
+    obstacles: [],
+    installerBusy: false,
+    interrupted: false,
+    sawEverySave,
+    passedOver,
+  };
   if (live.kind === "invalid" || depth === "nothing") {
     const running = { kind: "unknown", why: "there was no need to look" } as const;
     const kubelet = live.kind === "invalid" ? await observer.kubelet() : "unknown";
     const earlier = live.kind === "invalid" && disk.owner === "guard" ? disk.revisions[0] : undefined;
     const pods = earlier && (await observer.pods(earlier.pod));
-    return { ...known, pods, running, kubelet, baseline: disk.record.baseline, now: observer.now() };
+    return { ...known, pods, running, kubelet, baseline: disk.record.baseline, now: now() };
   }
 
   // The pods come first: an answer is proven only by a start that was seen before the question.
   const pods = depth === "all" ? await observer.pods(live.pod) : undefined;
-  const baseline = updatedBaseline(disk, live, pods, observer.now());
+  const listedAt = now();
+  // Each time gets its place while it is new.
+  for (const time of pods?.flatMap(timesOf) ?? []) monotonic(time);
+  const mayHaveWritten = state?.phase !== "Trial" || disk.record.rescue !== undefined;
+  const isUnbroken = sawEverySave && passedOver.length === 0 && !mayHaveWritten;
+  const baseline = updatedBaseline(disk, live, pods, { now: listedAt, monotonic, sawEverySave, isUnbroken });
   const running = whichPodRuns(baseline, live, pods);
   const made = running.kind === "new" ? pods?.find(({ uid }) => uid === running.uid) : undefined;
   // A failed pod that hangs must not slow the nudges down.
@@ -44,7 +79,7 @@ export async function observe(disk: Disk, live: Live, observer: Observer, depth:
     depth === "all" ? observer.kubelet() : ("unknown" as const),
   ]);
   const hasWritten = running.kind === "previous" ? undefined : lookForWrites(disk, live, made, observer);
-  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, now: observer.now() };
+  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, now: now() };
 }
 
 /** The log of a program that we do not know proves nothing, so its folders are looked at, where a fallback depends on it. */

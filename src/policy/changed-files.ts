@@ -21,7 +21,7 @@ export interface ChangedFile extends FileClues {
 /** The pod's files, compared with those of the fallback target. */
 export interface FileEvidence {
   changed: ChangedFile[];
-  /** When the last of its files was saved. */
+  /** When the last of its files was saved, on the monotonic clock. */
   writtenAt: number;
   /** The names of its other files. */
   unchangedNames: string[];

@@ -2,7 +2,7 @@
 import { blamedFiles } from "./changed-files.ts";
 import type { Run } from "./evidence.ts";
 import type { Facts, Memory, Turn } from "./facts.ts";
-import { firstSeen, isProbed, runningContainers } from "./health.ts";
+import { isProbed, runningContainers, startedAtMs } from "./health.ts";
 import type { ContainerRuns } from "./running.ts";
 import type { Trial } from "./states.ts";
 
@@ -50,7 +50,7 @@ export function hasJustRestarted({ starts }: Turn, { name, runs }: ContainerRuns
 export function latestStarts(turn: Turn): Memory["starts"] {
   const entries = runningContainers(turn.facts).map((container) => {
     const restart = container.runs.at(-1)?.restart ?? 0;
-    return [container.name, { restart, since: firstSeen(turn, container) }];
+    return [container.name, { restart, since: startedAtMs(turn, container) }];
   });
   return Object.fromEntries(entries);
 }
@@ -67,10 +67,10 @@ export function startsBeforeTrial({ state, revision }: Trial, facts: Facts): Mem
 
 /** Where a file is newer than the manifest, the starts before it was saved were another revision's. */
 export function startsWithOlderFiles(facts: Facts): Memory["excusedStarts"] {
-  const { files, live } = facts;
-  if (!files || files.writtenAt <= live.changedAt) return {};
+  const { files, live, monotonic } = facts;
+  if (!files || files.writtenAt <= monotonic(live.changedAt)) return {};
   const since = (runs: Run[]): number =>
-    Math.max(1, runs.filter(({ startedAt }) => startedAt > files.writtenAt).length);
+    Math.max(1, runs.filter(({ startedAt }) => monotonic(startedAt) > files.writtenAt).length);
   return Object.fromEntries(
     runningContainers(facts).map(({ name, starts, runs }) => [name, Math.max(0, starts - since(runs))]),
   );
@@ -87,7 +87,10 @@ function keepsEnding(turn: Turn, { wasReady }: Trial, container: ContainerRuns):
   const error = errorOf(last);
   const isSameError = error !== undefined && error === errorOf(second);
   if (turn.timers.hasLasted("sameErrorAgain", LAST_WORDS_MS, isSameError, error)) return true;
-  return ownStarts(turn, container) >= 4 && !(wasReady && isProbed(turn.facts, container.name));
+  // Starts that nobody watched may have followed reboots.
+  const hasEndedAgain = ownStarts(turn, container) >= 4 && hasJustRestarted(turn, container);
+  const hasServed = isProbed(turn.facts, container.name) && (wasReady || turn.timers.heldLastTurn("hasListened"));
+  return hasEndedAgain && !hasServed;
 }
 
 /** Without its times and process ids. */
@@ -101,7 +104,7 @@ function hasCrashed(run: Run | undefined): boolean {
 }
 
 /** By a person, a reboot or a liveness probe. The timeout deals with the last of these. */
-function wasKilled(run: Run | undefined): boolean {
+export function wasKilled(run: Run | undefined): boolean {
   const status = run?.status;
   if (status?.kind !== "exited" || status.reason === "OOMKilled" || status.neverRan) return false;
   // A runtime says `Unknown` of a container that it finds dead as it starts.

@@ -7,27 +7,36 @@
  * 4. `used` shrinks only when a revision is accepted, or on `--force`.
  */
 import { onceAccepted } from "../components/data.ts";
-import { mayHaveWritten, withStarts } from "./data-proof.ts";
+import { mayHaveWritten, underRescue, withStarts } from "./data-proof.ts";
 import { type Disk, isNewlyWritten, type Live, type Revision, revisionIn, wantedRevision } from "./disk.ts";
 import { isEqual } from "./equal.ts";
 import type { Facts, Judging } from "./facts.ts";
 import type { DataMark, Writer } from "./record.ts";
-import { type Running, showsNoOtherPod, showsUnseenPod } from "./running.ts";
-import { isAtRest, type Trial } from "./states.ts";
+import type { Running } from "./running.ts";
+import type { Trial } from "./states.ts";
+import { gapAfter } from "./unseen-edit.ts";
 
 const VERSIONS_KEPT = 20;
 
 /** The mark after this turn's facts. `facts.record` is the record as the last turn left it. */
 export function updatedMark({ current: trial, data }: Judging, facts: Facts): DataMark {
-  const { record, live } = facts;
+  const { live } = facts;
   let mark = withVersions(data, trial, facts);
-  if (mayHaveMissedAnEdit(facts)) mark = { ...mark, hasGap: true };
-  if (trial.id !== record.current?.id || (isNewlyWritten(facts, live) && !facts.sawEverySave)) {
-    mark = afterAnotherSave(mark, facts);
-  }
-  for (const skipped of skippedRevisions(facts, live)) mark = withUsed(mark, writerOf(skipped, mark));
+  mark = { ...mark, gap: gapAfter(mark, facts) };
+  if (isAnotherSave(trial, facts)) mark = afterAnotherSave(mark, facts);
+  mark = withUnjudged(mark, facts);
   if (facts.revisions.length > 0) mark = { ...mark, upTo: Math.max(mark.upTo ?? live.revision, live.revision) };
   return withLiveSettings(mark, trial, facts);
+}
+
+/** Counts as used whatever has come and gone since the last turn. */
+export function withUnjudged(mark: DataMark, facts: Facts): DataMark {
+  return unjudgedWriters(mark, facts).reduce(withUsed, mark);
+}
+
+export function unjudgedWriters(mark: DataMark, facts: Facts): Writer[] {
+  const stored = skippedRevisions(facts, facts.live).map((revision) => writerOf(revision, mark));
+  return [...stored, ...facts.passedOver.map((settings) => ({ settings }))];
 }
 
 /** After an acceptance, or a forced fallback, only this revision's data counts. */
@@ -39,7 +48,7 @@ export function onlyWrittenBy(mark: DataMark, revision: Revision | undefined): D
 }
 
 /** A revision's settings, with the version that its program announced in place of its image's tag. */
-export function writerOf({ number, settings }: Revision, { versions }: DataMark): Writer {
+export function writerOf({ number, settings }: Revision, { versions }: DataMark): Required<Writer> {
   const version = versions[number];
   return { revision: number, settings: version ? { ...settings, version } : settings };
 }
@@ -52,14 +61,13 @@ export function skippedRevisions({ record, revisions, fallbackTarget }: Disk, li
   return revisions.filter(({ number }) => number > upTo && number < live.revision);
 }
 
-/** Whether a manifest that nobody saw may have run between the recorded one and the live one. */
-export function mayHaveMissedAnEdit(facts: Facts): boolean {
-  const { owner, record, live, pods, sawEverySave, now } = facts;
-  if (owner === "installer" || !isNewlyWritten(facts, live)) return false;
-  if (!sawEverySave) return !showsNoOtherPod(record.baseline, live, pods, now);
-  // While a change is under way, a pod that has not been listed yet is that change's.
-  const wasAtRest = record.current !== undefined && isAtRest(record.current.state);
-  return wasAtRest && showsUnseenPod(record.baseline, live, pods, now);
+/** The same manifest counts too, where it may have been away in between. */
+function isAnotherSave({ id, digest }: Trial, facts: Facts): boolean {
+  const { record, live, sawEverySave, passedOver } = facts;
+  const { current } = record;
+  if (id !== current?.id && digest !== current?.digest) return true;
+  const mayHaveBeenAway = !sawEverySave || passedOver.length > 0 || current?.state.phase === "FallingBack";
+  return mayHaveBeenAway && isNewlyWritten(facts, live);
 }
 
 function afterAnotherSave(mark: DataMark, { record, live, sawEverySave }: Facts): DataMark {
@@ -77,15 +85,15 @@ function withLiveSettings(mark: DataMark, trial: Trial, facts: Facts): DataMark 
   const writer = writerOf(revision, mark);
   const asUsed = (): DataMark => ({ ...withUsed(mark, writer), unproven: undefined });
   if (live.kind === "fallback") return withUsed(mark, writer);
-  // An installer's file was damaged, or a rescue runs it under another pod's UID. No log shows how far it got.
-  if (live.kind === "invalid" || live.rescueStage === "revive") return asUsed();
-  if (live.rescueStage) return mark;
+  // An installer's file has been damaged, and nothing shows how far its pod had got.
+  if (live.kind === "invalid") return asUsed();
   const isUsed = mark.used.some((each) => each.revision === writer.revision || isEqual(each.settings, writer.settings));
-  if (isUsed || mark.hasGap || trial.wasReady) return asUsed();
+  if (isUsed || mark.gap || trial.wasReady) return asUsed();
 
-  const unproven = { boot: now.boot, harmlessStarts: 0, ...mark.unproven, ...writer };
-  if (mayHaveWritten(unproven, live.pod, facts)) return asUsed();
-  return { ...mark, unproven: withStarts(unproven, live.pod, facts) };
+  const noted = { boot: now.boot, harmlessStarts: 0, ...mark.unproven, ...writer };
+  const unproven = live.rescueStage ? underRescue(noted, revision.pod, facts) : noted;
+  if (!unproven || mayHaveWritten(unproven, revision.pod, facts)) return asUsed();
+  return { ...mark, unproven: withStarts(unproven, revision.pod, facts) };
 }
 
 function withUsed(mark: DataMark, { revision, settings }: Writer): DataMark {

@@ -13,7 +13,7 @@ export function mayHaveWritten(unproven: Unproven, pod: Pod, facts: Facts): bool
   if (cannotStart) return false;
   // A power cut can take a log's last lines.
   if (boot !== now.boot) return true;
-  const runs = programRuns(pod, facts);
+  const runs = programRuns(unproven, pod, facts);
   const isStillShown =
     running.uid === lastStart?.pod && runs.some(({ restart }) => restart >= (lastStart?.restart ?? 0));
   // The kubelet deletes a pod's logs with the pod, and it may have gone on since the last look.
@@ -23,9 +23,20 @@ export function mayHaveWritten(unproven: Unproven, pod: Pod, facts: Facts): bool
   return runs.some(({ reachedData }) => reachedData) || (runs.length > 0 && hasAnswered);
 }
 
+/** Before a rescue revives it, notes which starts will be its own. Gives nothing where that cannot be told. */
+export function underRescue(unproven: Unproven, pod: Pod, facts: Facts): Unproven | undefined {
+  const { rescue } = facts.record;
+  if (unproven.borrowed || unproven.cannotStart) return unproven;
+  // Where the stuck pod was not known to be another's, its earlier starts may have been this revision's.
+  if (!rescue || rescue.stage === "revive" || facts.running.kind !== "previous") return undefined;
+  const earlier = programRuns({ borrowed: { pod: rescue.pod, restart: 0 } }, pod, facts);
+  const restart = (earlier.at(-1)?.restart ?? -1) + 1;
+  return { ...unproven, harmlessStarts: restart, borrowed: { pod: rescue.pod, restart } };
+}
+
 /** Notes the starts that this turn shows, since the kubelet keeps only the last log or two. */
 export function withStarts(unproven: Unproven, pod: Pod, facts: Facts): Unproven {
-  const runs = programRuns(pod, facts);
+  const runs = programRuns(unproven, pod, facts);
   const [last, uid] = [runs.at(-1), facts.running.uid];
   if (!last || uid === undefined) return unproven;
   let { harmlessStarts } = unproven;
@@ -44,11 +55,12 @@ export function withStarts(unproven: Unproven, pod: Pod, facts: Facts): Unproven
 }
 
 /** True only where every start so far is known to have ended short of the data. */
-export function isProvenHarmless({ harmlessStarts, cannotStart }: Unproven, pod: Pod, facts: Facts): boolean {
+export function isProvenHarmless(unproven: Unproven, pod: Pod, facts: Facts): boolean {
   const { running } = facts;
-  if (cannotStart || running.kind === "previous") return true;
-  const isListed = running.kind === "new" && running.uid !== undefined;
-  const runs = programRuns(pod, facts);
+  const { harmlessStarts, cannotStart, borrowed } = unproven;
+  if (cannotStart || (running.kind === "previous" && !borrowed)) return true;
+  const isListed = borrowed ? running.uid === borrowed.pod : running.kind === "new" && running.uid !== undefined;
+  const runs = programRuns(unproven, pod, facts);
   if (isJudgedByFolders(pod, facts)) return facts.hasWritten === false || (isListed && runs.length === 0);
   if (!isListed) return false;
   const later = runs.filter(({ restart }) => restart >= harmlessStarts);
@@ -71,8 +83,13 @@ function diedEarly({ reachedData, status, lastError }: Run): boolean {
 }
 
 /** The runs of the container that holds the program, or where that is not known, of the first that has started. */
-function programRuns(pod: Pod, { running }: Facts): Run[] {
-  if (running.kind !== "new") return [];
+function programRuns({ borrowed }: Pick<Unproven, "borrowed">, pod: Pod, { running, pods }: Facts): Run[] {
   const wanted = programOf(pod)?.container.name;
-  return running.containers.find(({ name }) => name === (wanted ?? name))?.runs ?? [];
+  if (!borrowed) {
+    const containers = running.kind === "new" ? running.containers : [];
+    return containers.find(({ name }) => name === (wanted ?? name))?.runs ?? [];
+  }
+  const containers = Object.entries(pods?.find(({ uid }) => uid === borrowed.pod)?.containers ?? {});
+  const [, runs = []] = containers.find(([name]) => name === wanted) ?? containers[0] ?? [];
+  return runs.filter(({ restart }) => restart >= borrowed.restart);
 }

@@ -19,24 +19,31 @@ import type { TargetRecord, Writer } from "./record.ts";
 export function riskOfFallback(record: Judging, target: Revision, facts: Facts): string | undefined {
   const { live } = facts;
   const { unproven } = record.data;
-  const isHarmless = unproven && live.kind === "revision" && isProvenHarmless(unproven, live.pod, facts);
+  const own = live.kind === "revision" ? revisionIn(facts, live.revision) : undefined;
+  const isHarmless = unproven && own && isProvenHarmless(unproven, own.pod, facts);
   const writers = [...knownWriters(record, facts), ...(unproven && !isHarmless ? [unproven] : [])];
   return (
     whyNeverRestore(target.pod) ??
     dataRisk(writerOf(target, record.data).settings, writers) ??
-    riskOfUnseenEdit(record, target, facts) ??
+    riskOfUnseenEdit(record, target) ??
     riskOfRestore(record, facts) ??
     whyInnocent(target, facts)
   );
 }
 
-/** The same for a manifest that a person asks for. No pod has been looked at, so nothing counts as proven. */
-export function riskOfRequest(settings: DataSettings, disk: Disk): string | undefined {
+/**
+ * The same for a manifest that a person asks for. No pod has been looked at, so nothing counts as proven.
+ * Only the revisions after `since` are asked about.
+ */
+export function riskOfRequest(settings: DataSettings, disk: Disk, since = -1): string | undefined {
   const { record, live } = disk;
   const skipped = live.kind === "foreign" ? [] : skippedRevisions(disk, live);
   const running = live.kind === "foreign" ? undefined : revisionIn(disk, wantedRevision(live));
   const others = [...skipped, ...(running ? [running] : [])].map((each) => writerOf(each, record.data));
-  return dataRisk(settings, [...knownWriters(record, disk), ...others]);
+  const writers = [...knownWriters(record, disk), ...others].filter(
+    ({ revision }) => revision === undefined || revision > since,
+  );
+  return dataRisk(settings, writers);
 }
 
 /** Whether the live manifest lacks a key to stored data, while its fallback target can read what either wrote. */
@@ -61,21 +68,20 @@ function knownWriters({ data, good }: TargetRecord, disk: Disk): Writer[] {
   return [...data.used, { revision: revision.number, settings: onceAccepted(writerOf(revision, data).settings) }];
 }
 
-/** A file that does not parse gives no clue to an edit that ran before it. */
-function riskOfUnseenEdit({ data }: Judging, target: Revision, { live }: Facts): string | undefined {
-  if (!data.hasGap || live.kind !== "invalid" || !storesData(target.pod)) return undefined;
+function riskOfUnseenEdit({ data: { gap } }: Judging, target: Revision): string | undefined {
+  if (!gap || gap.hasClue || !storesData(target.pod)) return undefined;
   return `${target.pod.metadata.name} may have run with an edit that nobody saw, and changed its data. Fix the file`;
 }
 
 /** A file that says where the data is goes back only if the program never got that far with it. */
-function riskOfRestore({ current, good }: Judging, facts: Facts): string | undefined {
+export function riskOfRestore({ current, good }: Judging, facts: Facts): string | undefined {
   const { live, files } = facts;
   if (!files || live.kind === "invalid") return undefined;
   const restorable = files.changed.filter(({ inUse, obstacle }) => inUse && !obstacle);
   const risk = restorable.map((file) => whyKeepFile(live.pod, file)).find(Boolean);
   if (!risk) return undefined;
   const runs = runningContainers(facts).flatMap(({ runs }) =>
-    runs.filter(({ startedAt }) => startedAt > files.writtenAt),
+    runs.filter(({ startedAt }) => facts.monotonic(startedAt) > files.writtenAt),
   );
   const diedEarly = runs.length > 0 && runs.every(({ reachedData }) => reachedData === false);
   // An attempt just before this one may have run with yet other contents.

@@ -7,6 +7,9 @@ export interface Instant {
   wall: number;
 }
 
+/** Places the wall-clock time of a file or a pod on the monotonic clock. */
+export type Monotonic = (wall: number) => number;
+
 export type Deadline = { kind: "running"; boot: string; at: number } | { kind: "paused"; left: number };
 
 export function deadlineIn(ms: number, now: Instant): Deadline {

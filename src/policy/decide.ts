@@ -1,8 +1,8 @@
 /** One turn of the state machine. It has no I/O, clock or randomness, and each step that it asks for can be repeated. */
-import { hopelessContainer, latestStarts, startsBeforeTrial, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
+import { crashingContainer, latestStarts, startsBeforeTrial, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
 import { updatedMark } from "./data-mark.ts";
 import { isFromEarlierBoot } from "./deadline.ts";
-import { crashCause } from "./diagnose.ts";
+import { diagnose } from "./diagnose.ts";
 import { revisionIn } from "./disk.ts";
 import {
   type Decision,
@@ -15,17 +15,17 @@ import {
   type Step,
   type Turn,
 } from "./facts.ts";
-import { reconcile, reconsider, rollBack, waitForFallback } from "./fallback.ts";
+import { reconcile, reconsider, rollBack, waitForFallback, withBlamedFiles } from "./fallback.ts";
 import { followDisk } from "./follow-disk.ts";
 import { type Health, healthOf } from "./health.ts";
 import { nudges } from "./nudge.ts";
-import { rescue } from "./rescue.ts";
+import { finishRescue, isRevivedInVain, rescue } from "./rescue.ts";
 import { goalOf, isAtRest, isSwapped, type Trial } from "./states.ts";
 import { Timers } from "./timers.ts";
 import { amend, relapse } from "./transitions.ts";
-import { acceptIfHealthy, fail, judge } from "./trial.ts";
+import { acceptIfHealthy, fail, isAwaitingProof, judge } from "./trial.ts";
 import { followPutBack, putBack } from "./unusable.ts";
-import { outsideCause, whyRelapsed } from "./verdict.ts";
+import { certainFailure, outsideCause, whyRelapsed } from "./verdict.ts";
 
 /** Gives nothing while there is nothing to judge. */
 export function decide(facts: Facts, settings: Settings, memory: Memory): Decision | undefined {
@@ -52,6 +52,7 @@ export function decide(facts: Facts, settings: Settings, memory: Memory): Decisi
     memory: memoryAfter(turn, before.current, hasMoved, health),
     passed: passedThrough(before, hasMoved, facts),
     refusal: move.refusal,
+    observed: { ...before, baseline: facts.baseline },
   };
 }
 
@@ -67,17 +68,25 @@ function turnOf(trial: Trial, facts: Facts, settings: Settings, memory: Memory):
 
 /** Notes what this turn shows, before anything is decided on it. */
 function withEvidence(given: Judging, facts: Facts, health: Health): Judging {
-  const { live, answer } = facts;
-  const isReady = live.kind === "revision" && health.passingMs !== undefined && answer?.kind === "healthy";
-  const record = isReady ? amend(given, { wasReady: true }) : given;
+  const record = withReadiness(given, facts, health);
   return { ...record, data: updatedMark(record, facts) };
+}
+
+function withReadiness(record: Judging, facts: Facts, health: Health): Judging {
+  const { live, answer } = facts;
+  const { state } = record.current;
+  const signs = [answer?.kind === "healthy", health.passingMs !== undefined];
+  // For a pod with no probe, to run at all is no proof. After a relapse no other pod is in question, so either will do.
+  const hasRelapsed = state.phase === "Failed" && state.kind === "Relapsed";
+  const isReady = live.kind === "revision" && (hasRelapsed ? signs.some(Boolean) : signs.every(Boolean));
+  return isReady ? amend(record, { wasReady: true }) : record;
 }
 
 function advance(turn: Turn, record: Judging, health: Health): Move {
   const { facts } = turn;
   const { live } = facts;
   const { state } = record.current;
-  const rescuing = rescue(turn, record);
+  const rescuing = rescue(turn, withBlamedFiles(record, facts));
   if (rescuing) return failureUnderRescue(turn, rescuing, health) ?? rescuing;
 
   const goal = goalOf(state);
@@ -85,19 +94,22 @@ function advance(turn: Turn, record: Judging, health: Health): Move {
   if (isAtRest(state)) {
     // Nothing is rewritten for a relapse, since no edit is to blame.
     const why = whyRelapsed(turn, record.current, health);
-    return { record: why ? relapse(record, why, facts) : record };
+    return { record: why ? withReadiness(relapse(record, why, facts), facts, health) : record };
   }
   if (!goal) return { record: acceptIfHealthy(turn, record, health) ?? record };
   if (live.kind !== "fallback") return { record: reconsider(turn, record, goal, health) };
   return waitForFallback(turn, record, goal, live, health);
 }
 
-/** A manifest that crashes once it has been revived need not wait for the rescue to run out. */
+/** A manifest that fails once it has been revived is judged there, since no other pod will run it. */
 function failureUnderRescue(turn: Turn, { record, steps }: Move, health: Health): Move | undefined {
   const isRevived = record.rescue?.stage === "revive" && !steps;
-  if (!isRevived || record.current.state.phase !== "Trial" || !turn.settings.earlyFallback) return undefined;
-  const hopeless = hopelessContainer(turn, record.current, outsideCause(turn.facts, health) !== undefined);
-  return hopeless && fail(turn, record, crashCause(hopeless));
+  if (!isRevived || goalOf(record.current.state)) return undefined;
+  const isOverdue = isRevivedInVain(turn, record.current) && !outsideCause(turn.facts, health);
+  const failure = certainFailure(turn, record, health) ?? (isOverdue ? diagnose(turn) : undefined);
+  if (!failure) return undefined;
+  if (record.current.state.phase !== "Trial") return finishRescue(turn, record);
+  return isAwaitingProof(turn, record) ? undefined : fail(turn, record, failure);
 }
 
 function linkToGood({ good }: Judging, facts: Facts): Step[] {
@@ -117,7 +129,8 @@ function memoryAfter(turn: Turn, { state }: Trial, hasMoved: boolean, health: He
   const { facts, timers } = turn;
   const hasRebooted = state.phase === "Trial" && isFromEarlierBoot(state.deadline, facts.now);
   const isWell = isAtRest(state) && health.passingMs !== undefined && health.stable;
-  const isExcused = hasRebooted || isWell || outsideCause(facts, health) !== undefined;
+  const isFirstLookAtRest = isAtRest(state) && !timers.heldLastTurn("watching") && !crashingContainer(turn);
+  const isExcused = hasRebooted || isWell || isFirstLookAtRest || outsideCause(facts, health) !== undefined;
   const excusedStarts = isExcused ? startsSoFar(facts) : turn.excusedStarts;
   return hasMoved
     ? { ...NO_MEMORY, excusedStarts }

@@ -5,7 +5,7 @@ import { apiReference } from "../manifest/validate.ts";
 import { crashingContainer } from "./crashes.ts";
 import type { Obstacle } from "./evidence.ts";
 import type { Facts, Turn } from "./facts.ts";
-import { replacementMs, runningContainers } from "./health.ts";
+import { lastRuns, replacementMs, runningContainers } from "./health.ts";
 import type { ContainerRuns } from "./running.ts";
 import { type Finding, REASON } from "./states.ts";
 
@@ -18,7 +18,9 @@ export function diagnose(turn: Turn): Cause {
   const fault = faultOf(turn) ?? (obstacles[0] && obstacleCause(obstacles[0]));
   if (fault) return fault;
   const waiting = unstarted(turn.facts, live.pod);
-  if (running.kind === "new" && waiting) {
+  const runs = Object.values(pods?.find(({ uid }) => uid === running.uid)?.containers ?? {}).flat();
+  const isEmpty = running.uid !== undefined && runs.length === 0;
+  if ((running.kind === "new" || (running.kind === "unknown" && isEmpty)) && waiting) {
     // CRI-O keeps no trace of a container that it could not start.
     const advice = "check that the image is on the node or can be pulled, and has the program";
     return cause(REASON.neverStarted, `no start of ${waiting}; ${advice}`);
@@ -94,8 +96,8 @@ function unstarted({ running, answer }: Facts, pod: Pod): string {
 }
 
 function withLastError({ reason, message }: Cause, facts: Facts): Cause {
-  const line = runningContainers(facts)
-    .map(({ runs }) => runs.at(-1)?.lastError?.line)
-    .find(Boolean);
+  const isInDoubt = facts.running.kind === "unknown";
+  const latest = isInDoubt ? lastRuns(facts) : runningContainers(facts).map(({ runs }) => runs.at(-1));
+  const line = latest.map((run) => run?.lastError?.line).find(Boolean);
   return cause(reason, line ? `${message}; its log says: ${line}` : message);
 }

@@ -76,6 +76,11 @@ export function liveTrial({ record: { current }, live, installation }: Disk): Tr
   return live.digest === current.digest ? current : undefined;
 }
 
+/** Whether a guarded manifest has been saved, and has not had its first turn. */
+export function isUnjudged({ live, record }: Disk): boolean {
+  return live.kind === "foreign" || live.revision > record.lastRevision;
+}
+
 /** Whether the manifest has been written since the last turn that was recorded. */
 export function isNewlyWritten(disk: Disk, live: Live): boolean {
   const { baseline } = disk.record;

@@ -5,8 +5,8 @@ import type { Cause } from "../manifest/cause.ts";
 export interface PodInstance {
   uid: string;
   createdAt: number;
-  /** Its sandbox has been stopped. Only the container runtime knows this. */
-  stopped?: true;
+  /** Whether its sandbox has been stopped. Only the container runtime knows this. */
+  stopped?: boolean;
   /** Container name to its runs, oldest first. */
   containers: Record<string, Run[]>;
 }

@@ -1,8 +1,9 @@
 /** What `decide` is given, and what it gives back. */
+import type { DataSettings } from "../components/data.ts";
 import type { Cause } from "../manifest/cause.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "./changed-files.ts";
-import type { Instant } from "./deadline.ts";
+import type { Instant, Monotonic } from "./deadline.ts";
 import type { Disk, Live } from "./disk.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "./evidence.ts";
 import type { Baseline, Rescue, TargetRecord } from "./record.ts";
@@ -13,6 +14,7 @@ import type { Since, Timers } from "./timers.ts";
 export interface Facts extends Disk {
   live: Live;
   now: Instant;
+  monotonic: Monotonic;
   /** Absent where neither the runtime nor the kubelet's logs can be read. */
   pods?: PodInstance[];
   baseline?: Baseline;
@@ -30,8 +32,10 @@ export interface Facts extends Disk {
   installerBusy: boolean;
   /** Nobody was judging until now: guard was paused, or the manifest was moved away. */
   interrupted: boolean;
-  /** The watcher has looked at the manifest all along since its last turn, and has passed over no save. */
+  /** The watcher has looked at the manifest all along since its last turn, so it has seen each save. */
   sawEverySave: boolean;
+  /** The data settings of those saves that were replaced before they had a turn. Any of them may have run. */
+  passedOver: DataSettings[];
   /** A person's request. */
   rollback?: { to: number; force: boolean };
 }
@@ -66,7 +70,7 @@ export type Step =
 /** What is remembered between turns, and may be forgotten: losing it costs only time. */
 export interface Memory {
   since: Since;
-  /** For each container, its latest start and when that was first seen. */
+  /** For each container, its latest start and when that was on the monotonic clock. */
   starts: Record<string, { restart: number; since: number }>;
   /** For each container, the starts that are not its fault. */
   excusedStarts: Record<string, number>;
@@ -97,4 +101,6 @@ export interface Decision extends Move {
   memory: Memory;
   /** States that began and ended within this turn. Listeners hear of them too. */
   passed: Trial[];
+  /** The record with what this turn has seen, and nothing that it has decided. */
+  observed?: Judging;
 }

@@ -1,12 +1,11 @@
 /** A fallback is a goal. At every turn the disk is compared with it, and what differs is owed, until the pod answers. */
 import { cause } from "../manifest/cause.ts";
-import { rejectedFilesOf } from "./changed-files.ts";
-import { riskOfFallback } from "./data-risk.ts";
+import { blamedFiles, rejectedFilesOf } from "./changed-files.ts";
+import { riskOfFallback, riskOfRestore } from "./data-risk.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
-import { diagnose } from "./diagnose.ts";
 import { type LiveFallback, type Revision, revisionIn } from "./disk.ts";
 import type { Facts, Judging, Move, Settings, Step, Turn } from "./facts.ts";
-import type { Health } from "./health.ts";
+import { type Health, runningContainers } from "./health.ts";
 import { type Goal, goalOf, isAtRest, isSwapped, REASON, type Trial } from "./states.ts";
 import {
   amend,
@@ -16,7 +15,7 @@ import {
   giveUpOnFallback,
   resumeTrial,
 } from "./transitions.ts";
-import { outsideCause } from "./verdict.ts";
+import { lateFailure, outsideCause } from "./verdict.ts";
 
 const MIN_FALLBACK_MS = 60_000;
 
@@ -42,7 +41,7 @@ export function rollBack(record: Judging, { to, force }: NonNullable<Facts["roll
 }
 
 /** What the goal wants and the disk does not show. A write that fails, or that a kill cuts short, is asked for again. */
-export function reconcile({ state, revision }: Trial, { live, files, now }: Facts, settings: Settings): Step[] {
+export function reconcile({ state, revision }: Trial, { live, files, monotonic }: Facts, settings: Settings): Step[] {
   const goal = goalOf(state);
   if (!goal || isAtRest(state)) return [];
   const { to, cause } = goal;
@@ -52,8 +51,8 @@ export function reconcile({ state, revision }: Trial, { live, files, now }: Fact
   if (!isSwapped(state)) return [...restore, { kind: "swap", revision, to, cause }];
   if (restore.length > 0 || live.kind !== "fallback" || live.rescueStage || !settings.nudge) return restore;
   // A pod that met a file before it was restored would wait out its back-off. A nudge makes a new one.
-  const restoredAt = goal.rejectedFiles && files?.changed.length === 0 ? files.writtenAt : 0;
-  const wasRestoredLate = live.changedAt < restoredAt && restoredAt <= now.wall;
+  const restoredAt = goal.rejectedFiles && files?.changed.length === 0 ? files.writtenAt : undefined;
+  const wasRestoredLate = restoredAt !== undefined && monotonic(live.changedAt) < restoredAt;
   return wasRestoredLate ? [{ kind: "nudge", count: live.nudges + 1 }] : [];
 }
 
@@ -72,6 +71,18 @@ export function reconsider({ facts, settings }: Turn, record: Judging, goal: Goa
   return amend(record, { state: { phase: "FallingBack", fallback: { ...goal, rejectedFiles } } });
 }
 
+/** Under a rescue no start becomes a revision of its own, so a file that breaks the revived pod joins the goal. */
+export function withBlamedFiles(record: Judging, facts: Facts): Judging {
+  const { state } = record.current;
+  const { files } = facts;
+  if (!files || !("fallback" in state) || record.rescue?.stage !== "revive") return record;
+  const errors = runningContainers(facts).flatMap(({ runs }) => runs.at(-1)?.lastError?.line ?? []);
+  const blamed = rejectedFilesOf({ ...files, changed: errors.flatMap((error) => blamedFiles(error, files)) });
+  if (!blamed || riskOfRestore(record, facts)) return record;
+  const rejectedFiles = { ...state.fallback.rejectedFiles, ...blamed };
+  return amend(record, { state: { ...state, fallback: { ...state.fallback, rejectedFiles } } });
+}
+
 /** Waits for the revision that was swapped in to answer. One healthy answer is enough. */
 export function waitForFallback(turn: Turn, record: Judging, goal: Goal, live: LiveFallback, health: Health): Move {
   const { facts, settings } = turn;
@@ -88,10 +99,12 @@ export function waitForFallback(turn: Turn, record: Judging, goal: Goal, live: L
   const waits = outsideCause(facts, health) !== undefined;
   const recorded = state.deadline && !isFromEarlierBoot(state.deadline, now) ? state.deadline : undefined;
   const deadline = pausedWhile(waits, recorded ?? fallbackDeadline(facts, settings), now);
-  if (waits || health.unproven || timeLeft(deadline, now) > 0) {
-    return { record: amend(record, { state: { ...state, deadline } }) };
-  }
-  const { reason, message } = diagnose(turn);
+  const failure = waits || health.unproven || timeLeft(deadline, now) > 0 ? undefined : lateFailure(turn, health);
+  if (!failure) return { record: amend(record, { state: { ...state, deadline } }) };
+  // A rescue has revived it under a UID that is its own, so the kubelet has nothing to replace.
+  const runsRevived = answer?.kind === "healthy" && facts.baseline?.revision === goal.to && !live.rescueStage;
+  if (runsRevived) return { record: finishFallback(record, goal, facts) };
+  const { reason, message } = failure;
   const original = `Revision ${revision} failed with ${goal.cause.reason}: ${goal.cause.message}`;
   const why = cause(reason, `the fallback to revision ${goal.to} has not come up: ${message}. ${original}`);
   return { record: giveUpOnFallback(record, goal, why, facts) };

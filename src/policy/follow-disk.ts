@@ -77,8 +77,13 @@ function whyNoFallback({ arrival }: Trial, before: Trial | undefined): string | 
 }
 
 /** A person who is repairing a pod that no edit broke must not have each attempt undone. */
-function wasBrokenAnyway({ state, noFallback, wasReady }: Trial): boolean {
+function wasBrokenAnyway({ state, arrival, noFallback, wasReady }: Trial): boolean {
   if (state.phase === "Trial") return noFallback !== undefined && !wasReady;
   if (state.phase !== "Failed") return false;
-  return state.kind === "FallbackDown" || (noFallback !== undefined && state.cause.reason !== REASON.shadowed);
+  // A fallback that the kubelet never started is not known to be broken.
+  if (state.kind === "FallbackDown") return state.cause.reason !== REASON.neverStarted;
+  const isRecovering = state.kind === "Relapsed" && wasReady;
+  const neverRan =
+    state.cause.reason === REASON.shadowed || (arrival === "found" && state.cause.reason === REASON.invalid);
+  return noFallback !== undefined && !isRecovering && !neverRan;
 }

@@ -31,6 +31,7 @@ export function healthOf(turn: Turn): Health {
   const containers = runningContainers(facts);
   const closed = timers.hasEverHeld("portWasClosed", isPortClosed(answer), live.changedAt);
   const own = isOwnAnswer(turn, live.pod, closed);
+  timers.hasEverHeld("hasListened", own && answer.kind === "unhealthy" && answer.contact === "answered");
   const hasExited = containers.some(({ runs }) => runs.at(-1)?.status?.kind === "exited");
   const lacksImage = facts.obstacles.some(({ kind }) => kind === "image");
   const unprobed = containers.filter(({ name }) => !isProbed(facts, name));
@@ -82,9 +83,13 @@ export function replacementMs(facts: Facts): number {
 }
 
 /** When the container's present start was first seen, on the monotonic clock. */
-export function firstSeen({ starts, facts }: Turn, { name, runs }: ContainerRuns): number {
-  const seen = Object.hasOwn(starts, name) ? starts[name] : undefined;
-  return seen && seen.restart === runs.at(-1)?.restart ? seen.since : facts.now.ms;
+export function startedAtMs({ starts, facts }: Turn, { name, runs }: ContainerRuns): number {
+  const { live, record, now, monotonic } = facts;
+  const [seen, run] = [Object.hasOwn(starts, name) ? starts[name] : undefined, runs.at(-1)];
+  if (seen) return seen.restart === run?.restart ? seen.since : now.ms;
+  // The wall clock may have been stepped before the watcher started, so it vouches only for a pod that was there before any change.
+  const isEstablished = (live.kind === "revision" && live.arrival === "found") || live.revision === record.good;
+  return isEstablished && run ? monotonic(run.startedAt) : now.ms;
 }
 
 function isOwnAnswer({ facts, timers }: Turn, pod: Pod, portWasClosed: boolean): boolean {
@@ -113,7 +118,7 @@ export function mayBeRunning(facts: Facts): boolean {
   return lastRuns(facts).some(({ status }) => status?.kind !== "exited");
 }
 
-function lastRuns({ running, pods }: Facts): Run[] {
+export function lastRuns({ running, pods }: Facts): Run[] {
   const containers = pods?.find(({ uid }) => uid === running.uid)?.containers ?? {};
   return Object.values(containers).flatMap((runs) => runs.slice(-1));
 }
@@ -127,5 +132,5 @@ function mayBeInBackOff(turn: Turn, container: ContainerRuns): boolean {
   // After an error in its log, a kubelet that is slow to start it again is the likelier story.
   const afterFirstRun = run.lastError ? second : first;
   const backOff = run.restart === 0 ? afterFirstRun : Math.min(second * 2 ** (run.restart - 1), longest);
-  return Math.max(now.ms - firstSeen(turn, container), now.wall - run.startedAt) < backOff;
+  return now.ms - startedAtMs(turn, container) < backOff;
 }

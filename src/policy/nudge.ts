@@ -4,6 +4,7 @@
  * A fallback is ours, so its `nudge` annotation is counted up until its pod is made. A person's manifest must end as
  * their own bytes. It has the annotation while the previous pod stops, and to take that off is the change that starts it.
  */
+import { fallbackNote } from "../manifest/annotations.ts";
 import type { LiveFallback, LiveRevision } from "./disk.ts";
 import type { Facts, Step, Turn } from "./facts.ts";
 import { replacementMs } from "./health.ts";
@@ -15,6 +16,8 @@ const NUDGE_EVERY_MS = { pinned: 450, unpinned: 1900, whileStopping: 5000 };
 const RELIST_MS = 1100;
 /** From when the previous pod's sandbox has stopped until the kubelet has done with that pod. */
 const CLEAN_UP_MS = 2500;
+/** After a rescue, the kubelet may take a minute or two to find the API and stop the revived pod. */
+const GIVE_UP_MS = 300_000;
 /** An annotation that is older was left by a process that was killed. Its pod is not restarted to be rid of it. */
 const LEFTOVER_MS = 60_000;
 
@@ -27,14 +30,15 @@ export function nudges(turn: Turn, { state }: Trial): Step[] {
 }
 
 /** Whether a person's manifest still has to get its own bytes back. */
-export function isBeingHurried({ live, running, now }: Facts): boolean {
-  if (live.kind !== "revision" || live.nudges === 0) return false;
-  return running.kind === "previous" || now.wall - live.changedAt < LEFTOVER_MS;
+export function isBeingHurried({ live, running, now, monotonic }: Facts): boolean {
+  // A fallback keeps its nudge, also when its pod goes on as another revision.
+  if (live.kind !== "revision" || live.nudges === 0 || fallbackNote(live.pod)) return false;
+  return running.kind === "previous" || now.ms - monotonic(live.changedAt) < LEFTOVER_MS;
 }
 
 function nudgeRevision({ facts, timers }: Turn, live: LiveRevision): Step[] {
   const isGone = timers.hasLasted("previousStopped", CLEAN_UP_MS, !previousPodRuns(facts));
-  const isLate = timers.hasLasted("watching", replacementMs(facts));
+  const isLate = timers.hasLasted("watching", GIVE_UP_MS);
   if (isGone || isLate || facts.running.kind === "new") return [{ kind: "write", revision: live.revision }];
   const isDue = timers.hasLasted("sinceNudge", NUDGE_EVERY_MS.whileStopping, previousPodRuns(facts), live.nudges);
   return isDue ? [{ kind: "nudge", count: live.nudges + 1 }] : [];

@@ -13,7 +13,7 @@ export function paceOf(state: State, facts: Facts): number {
   if (state.phase === "FallingBack") return PACE_MS.hurried;
   if (state.phase !== "Trial") return PACE_MS.usual;
   const justStarted = runningContainers(facts).filter(({ runs }) =>
-    runs.some(({ startedAt }) => facts.now.wall - startedAt < QUICK_CRASH_MS),
+    runs.some(({ startedAt }) => facts.now.ms - facts.monotonic(startedAt) < QUICK_CRASH_MS),
   );
   // The start that follows a first crash comes within a second, and its end may settle the trial.
   const hasCrashed = justStarted.some(

@@ -32,15 +32,18 @@ export const EMPTY_RECORD: TargetRecord = {
 };
 
 /** In place of a record that cannot be read. Nothing is known of what has run. */
-export const LOST_RECORD: TargetRecord = { ...EMPTY_RECORD, data: { ...EMPTY_RECORD.data, hasGap: true } };
+export const LOST_RECORD: TargetRecord = { ...EMPTY_RECORD, data: { ...EMPTY_RECORD.data, gap: { hasClue: false } } };
 
 /** How data may have been written. `data-mark.ts` keeps it up to date. */
 export interface DataMark {
   used: Writer[];
   /** The live manifest's settings, for as long as it can still be proven that it wrote nothing. */
   unproven?: Unproven;
-  /** An edit may have run unseen. What people save is the only clue to it, so all of that counts as used. */
-  hasGap?: boolean;
+  /**
+   * An edit may have run unseen. What people save afterwards is the only clue to it, so all of that counts as used.
+   * A file that the kubelet cannot use is no clue.
+   */
+  gap?: { hasClue: boolean };
   /** The highest revision that the mark accounts for. */
   upTo?: number;
   /** By revision, the version that its program announced. */
@@ -48,15 +51,19 @@ export interface DataMark {
 }
 
 export interface Writer {
-  revision: number;
+  /** Absent for a save that was replaced before it could be stored. */
+  revision?: number;
   settings: DataSettings;
 }
 
 export interface Unproven extends Writer {
+  revision: number;
   boot: string;
   /** How many of its program's starts were seen to end short of the data. The kubelet deletes their logs. */
   harmlessStarts: number;
   lastStart?: { pod: string; restart: number };
+  /** A rescue runs it under this pod's UID, from this start on. */
+  borrowed?: { pod: string; restart: number };
   /** Its command line is refused, so every start is harmless, whether or not anybody sees it. */
   cannotStart?: boolean;
 }
@@ -71,8 +78,9 @@ export interface Failure {
 
 /** The pods as they were when the manifest was written. `running.ts` compares them with the present ones. */
 export interface Baseline {
-  /** The manifest's ctime. */
+  /** The manifest's ctime and identity. */
   writtenAt: number;
+  identity?: string;
   /** By pod UID and container, the last start that is not this manifest's. Absent until the pods have been listed. */
   starts?: Record<string, Record<string, Start>>;
   /** The pod that was made last. */
@@ -80,6 +88,8 @@ export interface Baseline {
   /** The identity of the manifest that it was made from, and its revision, where those are known. */
   madeFrom?: string;
   revision?: number;
+  /** How far the wall clock was ahead of the monotonic one at the last look, which shows a step that nobody saw. */
+  clock?: { boot: string; offset: number };
 }
 
 export type Start = Pick<Run, "restart" | "startedAt">;
@@ -88,6 +98,8 @@ export type Start = Pick<Run, "restart" | "startedAt">;
 export interface Rescue {
   stage: "stop" | "forget" | "revive";
   round: string;
+  /** The trial that it serves. */
+  trial: number;
   /** The pod that the kubelet will not stop, and the revision that it was made from. */
   pod: string;
   revision: number;

@@ -4,15 +4,15 @@
  *
  * 1. stop:   the stuck pod's UID with an absent image, which makes the kubelet stop its containers.
  * 2. forget: the live manifest's own pod, so that the next write is taken afresh.
- * 3. revive: the stuck pod's UID with the live manifest's containers.
+ * 3. revive: the stuck pod's UID and container names, with the live manifest's containers.
  * 4. Once that answers, the live manifest again, so that no later one is an update in place.
  *
  * The stage is recorded before its manifest is written, and is repeated in full after a kill.
  */
 import { kubeletWaitsFor } from "../components/traits.ts";
 import { gracePeriodMs } from "../manifest/pod.ts";
-import { deadlineIn } from "./deadline.ts";
-import { type LiveFallback, type LiveRevision, revisionIn, wantedRevision } from "./disk.ts";
+import { deadlineIn, isFromEarlierBoot, timeLeft } from "./deadline.ts";
+import { type LiveFallback, type LiveRevision, type Revision, revisionIn, wantedRevision } from "./disk.ts";
 import type { PodInstance } from "./evidence.ts";
 import type { Facts, Judging, Move, Turn, Wanted } from "./facts.ts";
 import { isPortClosed, replacedRevision } from "./health.ts";
@@ -24,6 +24,8 @@ import { amend } from "./transitions.ts";
 const STUCK_AFTER_MS = { nudged: 10_000, unaided: 30_000 };
 /** A working kubelet stops a replaced pod's sandbox within a second or two of its last container. */
 const IDLE_SANDBOX_MS = 10_000;
+const NEXT_CHANCE_MS = 300_000;
+const LONGEST_WAIT_IN_DOUBT_MS = 120_000;
 const STOP_MS = { least: 5000, most: 30_000 };
 const FORGET_MS = 2000;
 const REVIVE_MS = 90_000;
@@ -34,7 +36,7 @@ type LivePod = LiveRevision | LiveFallback;
 
 /** The manifest that the record says should be live. */
 export function wantedManifest({ state, revision }: Trial): Wanted {
-  const goal = isSwapped(state) ? goalOf(state) : undefined;
+  const goal = goalOf(state);
   return goal ? { kind: "swap", revision, to: goal.to, cause: goal.cause } : { kind: "write", revision };
 }
 
@@ -47,12 +49,21 @@ export function rescue(turn: Turn, record: Judging): Move | undefined {
   if (live.kind === "invalid" || isSwapOwed) return undefined;
   const underWay = record.rescue;
   if (!underWay) {
-    // A rescue whose record was lost must not leave its manifest behind.
-    if (live.rescueStage) return finish(turn, record);
+    // A rescue whose record was lost must not leave its manifest behind, and can be begun again.
+    if (live.rescueStage && answer?.kind === "healthy") return finishRescue(turn, record);
+    if (live.rescueStage) return { record, steps: [wantedManifest(record.current)] };
     const stuck = isAtRest(state) ? undefined : stuckPod(turn, record.current, live);
-    return stuck && enter(record, { ...stuck, stage: "stop", round: Math.floor(facts.now.ms / 1000).toString(36) });
+    return (
+      stuck &&
+      enter(record, {
+        ...stuck,
+        trial: record.current.id,
+        stage: "stop",
+        round: Math.floor(facts.now.ms / 1000).toString(36),
+      })
+    );
   }
-  if (record.current.id !== facts.record.current?.id) return yieldToSave(record, live);
+  if (record.current.id !== underWay.trial) return yieldToSave(record, live);
   if (live.rescueStage !== underWay.stage) return enter(record, underWay);
 
   // A kubelet that is down would miss a stage.
@@ -60,12 +71,22 @@ export function rescue(turn: Turn, record: Judging): Move | undefined {
   switch (underWay.stage) {
     case "stop":
       if (isPortClosed(answer) && spent >= STOP_MS.least) return enter(record, { ...underWay, stage: "forget" });
-      return spent >= STOP_MS.most ? finish(turn, record) : { record };
+      return spent >= STOP_MS.most ? finishRescue(turn, record) : { record };
     case "forget":
       return spent >= FORGET_MS ? enter(record, { ...underWay, stage: "revive" }) : { record };
     case "revive":
-      return answer?.kind === "healthy" || spent >= REVIVE_MS ? finish(turn, record) : { record };
+      return answer?.kind === "healthy" || (spent >= REVIVE_MS && state.phase !== "Trial")
+        ? finishRescue(turn, record)
+        : { record };
   }
+}
+
+/** Whether a revision that was revived has had all the time of its trial. */
+export function isRevivedInVain({ facts, timers }: Turn, { state }: Trial): boolean {
+  if (state.phase !== "Trial" || !timers.hasLasted("rescueStage", REVIVE_MS, facts.kubelet !== "down", "revive"))
+    return false;
+  const { deadline } = state;
+  return deadline.kind === "paused" || isFromEarlierBoot(deadline, facts.now) || timeLeft(deadline, facts.now) <= 0;
 }
 
 function enter(record: Judging, rescue: Rescue): Move {
@@ -73,11 +94,11 @@ function enter(record: Judging, rescue: Rescue): Move {
 }
 
 /** A rescue that has worked ends in one more restart. One that has not earns no time. */
-function finish({ facts, settings }: Turn, record: Judging): Move {
+export function finishRescue({ facts, settings }: Turn, record: Judging): Move {
   const { state } = record.current;
   const ended = { ...record, rescue: undefined };
   const wanted = wantedManifest(record.current);
-  if (facts.answer?.kind !== "healthy") return { record: ended, steps: [wanted] };
+  if (facts.answer?.kind !== "healthy") return { record: amend(ended, { wasRescuedInVain: true }), steps: [wanted] };
   const deadline = deadlineIn(Math.max(settings.timeoutMs, MIN_AFTER_RESCUE_MS), facts.now);
   const isTimed = state.phase === "Trial" || state.phase === "FallingBack";
   return {
@@ -88,39 +109,60 @@ function finish({ facts, settings }: Turn, record: Judging): Move {
 
 /** The save may be the stuck pod's own manifest, under whose UID the revived container would run on as it is. */
 function yieldToSave(record: Judging, live: LivePod): Move {
-  return {
-    record: { ...record, rescue: undefined },
-    steps: live.kind === "revision" ? [{ kind: "nudge", count: 1 }] : [],
-  };
+  const needsNudge = live.kind === "revision" && !live.refusal && live.nudges === 0;
+  return needsNudge ? { record, steps: [{ kind: "nudge", count: 1 }] } : { record: { ...record, rescue: undefined } };
 }
 
-/** The pod that the kubelet has not stopped, once the live manifest is surely stuck behind it. */
+/** Whether a trial's pod is held up by one that a rescue is still to deal with. */
+export function awaitsRescue(turn: Turn, trial: Trial, overdueMs: number): boolean {
+  const { live, running } = turn.facts;
+  if (live.kind !== "revision" || trial.wasRescuedInVain) return false;
+  // One that may be the trial's own, and that serves now and then, is never rescued.
+  if (running.kind === "unknown" && overdueMs > LONGEST_WAIT_IN_DOUBT_MS) return false;
+  return blockingPod(turn, trial, live) !== undefined;
+}
+
+/** The blocking pod, once a working kubelet would surely have replaced it. */
 function stuckPod(turn: Turn, trial: Trial, live: LivePod): Pick<Rescue, "pod" | "revision"> | undefined {
   const { facts, settings, timers } = turn;
-  const { running, answer, pods } = facts;
-  const pod = running.kind === "new" ? undefined : pods?.find(({ uid }) => uid === running.uid);
-  const failedPod = goalOf(trial.state)?.failedPod;
-  const failed = pod && pod.uid === failedPod ? revisionIn(facts, trial.revision) : undefined;
-  const stuck = failed ?? replacedRevision(facts);
-  if (!pod || !stuck || !kubeletWaitsFor(live.pod) || hasBeenRemoved(pod, facts)) return undefined;
-  // Where it is not known to be another manifest's, the pod may be the live one's own.
-  if (running.kind === "unknown" && pod.uid !== failedPod) return undefined;
-  if (facts.shadow || facts.dependencyDown || facts.kubelet === "down") return undefined;
-  if (live.kind === "revision" && !isWorthRescuing(turn, trial, live, stuck.number)) return undefined;
-  // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
-  if (answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving)) return undefined;
+  const blocking = blockingPod(turn, trial, live);
+  if (!blocking) return undefined;
+  const { pod, madeFrom } = blocking;
+  const stuck = { pod: pod.uid, revision: madeFrom.number };
+  // A person who is mending a manifest that has failed must find their own file there most of the time.
+  const hasHadItsChance = trial.state.phase === "Failed" && facts.baseline?.revision === live.revision;
+  if (hasHadItsChance && live.kind === "revision") return timers.hasLasted("stuck", NEXT_CHANCE_MS) ? stuck : undefined;
 
-  const wasNudged = settings.nudge && live.nudges > 0 && pod.uid === failedPod;
-  const patienceMs = gracePeriodMs(stuck.pod) + STUCK_AFTER_MS[wasNudged ? "nudged" : "unaided"];
-  const isOverdue = timers.hasLasted("stuck", patienceMs);
-  const isIdle = timers.hasLasted("stuckAndIdle", IDLE_SANDBOX_MS, hasOnlyExitedContainers(pod));
-  return isOverdue || isIdle ? { pod: pod.uid, revision: stuck.number } : undefined;
+  const isFailedPod = pod.uid === goalOf(trial.state)?.failedPod;
+  const wasNudged = settings.nudge && live.nudges > 0 && isFailedPod;
+  const isOverdue = timers.hasLasted(
+    "stuck",
+    gracePeriodMs(madeFrom.pod) + STUCK_AFTER_MS[wasNudged ? "nudged" : "unaided"],
+  );
+  // A pod that may be the live manifest's own could just be waiting for its next start.
+  const isAnothers = facts.running.kind === "previous" || isFailedPod;
+  const isIdle = timers.hasLasted("stuckAndIdle", IDLE_SANDBOX_MS, isAnothers && hasOnlyExitedContainers(pod));
+  return isOverdue || isIdle ? stuck : undefined;
 }
 
-/** A person's manifest is rewritten only where it could run, and has not had its chance already. */
-function isWorthRescuing({ facts, settings }: Turn, { state }: Trial, live: LiveRevision, stuck: number): boolean {
-  if (settings.onFailure === "report" || live.refusal || facts.obstacles.length > 0) return false;
-  return state.phase === "Trial" || stuck !== wantedRevision(live);
+/** A pod that does not serve, that is not known to be the live manifest's, and that the kubelet has not removed. */
+function blockingPod(turn: Turn, trial: Trial, live: LivePod): { pod: PodInstance; madeFrom: Revision } | undefined {
+  const { facts } = turn;
+  const { running, answer, pods } = facts;
+  const pod = running.kind === "new" ? undefined : pods?.find(({ uid }) => uid === running.uid);
+  if (!pod || !kubeletWaitsFor(live.pod) || hasBeenRemoved(pod, facts)) return undefined;
+  if (facts.shadow || facts.dependencyDown || facts.kubelet === "down") return undefined;
+  if (live.kind === "revision" && !couldRun(turn, live)) return undefined;
+  // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
+  if (answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving)) return undefined;
+  const failed = pod.uid === goalOf(trial.state)?.failedPod ? revisionIn(facts, trial.revision) : undefined;
+  const madeFrom = failed ?? replacedRevision(facts) ?? revisionIn(facts, wantedRevision(live));
+  return madeFrom && { pod, madeFrom };
+}
+
+/** A person's manifest is rewritten only where that could help. */
+function couldRun({ facts, settings }: Turn, live: LiveRevision): boolean {
+  return settings.onFailure === "fallback" && !live.refusal && facts.obstacles.length === 0;
 }
 
 /** The kubelet deletes a pod's logs when it has done with it, and leaves their folder for a while. */

@@ -54,8 +54,11 @@ export interface Trial {
   /** Wall-clock times: when the trial began, and when its phase last changed. */
   began: number;
   changed: number;
-  /** How often it has been given a new deadline. */
+  /** How often it has been given more time: for a reboot, and for any other reason. */
+  reboots?: number;
   renewals: number;
+  /** A rescue has run its course, and the pod did not answer. */
+  wasRescuedInVain?: boolean;
   /** Its own pod has passed its probes, if only once. */
   wasReady?: boolean;
   /** Why a failure must not be undone, where that is known from the start. */

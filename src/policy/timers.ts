@@ -3,6 +3,7 @@ type TimerName =
   | "watching"
   | "passing"
   | "answering"
+  | "hasListened"
   | "portWasClosed"
   | "inDoubt"
   | "settling"

@@ -10,11 +10,11 @@
  * FallingBack. A new revision ends the trial before it, whatever its state.
  */
 import type { Cause } from "../manifest/cause.ts";
-import { onlyWrittenBy } from "./data-mark.ts";
+import { onlyWrittenBy, withUnjudged } from "./data-mark.ts";
 import type { Deadline } from "./deadline.ts";
 import { revisionIn } from "./disk.ts";
 import type { Facts, Judging } from "./facts.ts";
-import type { TargetRecord } from "./record.ts";
+import type { Failure, TargetRecord } from "./record.ts";
 import { type Goal, goalOf, liveRevision, REASON, type State, type Trial } from "./states.ts";
 
 /** As many as guard keeps revisions. */
@@ -52,8 +52,9 @@ export function newTrial({ lastTrial }: TargetRecord, state: State, facts: Facts
 /** Ends the current trial, whatever its state. */
 export function begin(record: TargetRecord, trial: Trial): Judging {
   const ended = record.current;
-  // What guard found in place may have been edited before it could be accepted, and is all there is to go back to.
-  const hadWorked = ended?.arrival === "found" && ended.wasReady && ended.state.phase === "Trial";
+  // What guard found in place may have been edited before it could be accepted, and be all there is to go back to.
+  const isOnlyChoice = record.good === undefined && ended?.arrival === "found" && ended.state.phase === "Trial";
+  const hadWorked = isOnlyChoice && ended.wasReady;
   return {
     ...numbered(hadWorked ? withGood(record, ended.revision) : record, trial),
     current: trial,
@@ -114,15 +115,20 @@ export function giveUpOnFallback(record: Judging, fallback: Goal, cause: Cause, 
 
 /** The verdict before it stays in the history. */
 export function relapse(record: Judging, cause: Cause, facts: Facts): Judging {
-  const next = amend(beginAfterVerdict(record, facts), { noFallback: "no edit caused this" });
+  const next = amend(beginAfterVerdict(record, facts), { noFallback: "no edit caused this", wasReady: undefined });
   return enter(next, { phase: "Failed", kind: "Relapsed", cause }, facts);
 }
 
 /** The save gets a verdict of its own, and the current trial is left alone. */
 export function rejectUnusable(record: Judging, cause: Cause, facts: Facts): Judging {
-  const fallback = { to: liveRevision(record.current), cause };
+  const { state, revision } = record.current;
+  const fallback = { to: goalOf(state)?.to ?? revision, cause };
   const unusable = newTrial(record, { phase: "FallingBack", fallback }, facts);
-  return { ...numbered(record, unusable), unusable, data: { ...record.data, upTo: unusable.revision } };
+  return {
+    ...numbered(record, unusable),
+    unusable,
+    data: { ...withUnjudged(record.data, facts), upTo: unusable.revision },
+  };
 }
 
 /** The previous bytes are seen on the disk again. */
@@ -147,6 +153,11 @@ export function endUnjudged(record: TargetRecord, revision: number): TargetRecor
   return { ...record, current: undefined, rescue: undefined, data: { ...data, upTo } };
 }
 
+/** With files that were saved after it failed, the same manifest may well work. */
+export function hasOtherFiles({ at }: Failure, { files, monotonic }: Facts): boolean {
+  return files !== undefined && monotonic(at) < files.writtenAt;
+}
+
 function numbered<T extends TargetRecord>(record: T, { id, revision }: Trial): T {
   return { ...record, lastTrial: id, lastRevision: Math.max(record.lastRevision, revision) };
 }
@@ -157,15 +168,14 @@ function withGood<T extends TargetRecord>(record: T, revision: number): T {
   return { ...record, good: revision, previous: earlier.filter((each) => each !== revision).slice(0, REMEMBERED) };
 }
 
-function withFailure(record: Judging, cause: Cause, undone: number, { files, now }: Facts): Judging {
+function withFailure(record: Judging, cause: Cause, undone: number, facts: Facts): Judging {
   const { digest } = record.current;
   if (digest === undefined) return record;
   const { [digest]: earlier, ...others } = record.failures;
-  // With other files, the same manifest may well work.
-  const undoneBefore = earlier && earlier.at >= (files?.writtenAt ?? 0) ? earlier.undone : 0;
+  const undoneBefore = earlier && !hasOtherFiles(earlier, facts) ? earlier.undone : 0;
   const failure = {
     undone: undoneBefore + undone,
-    at: now.wall,
+    at: facts.now.wall,
     cause: undone > 0 ? cause : (earlier?.cause ?? cause),
   };
   return { ...record, failures: Object.fromEntries([...Object.entries(others), [digest, failure]].slice(-REMEMBERED)) };

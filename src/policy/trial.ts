@@ -10,6 +10,7 @@ import type { Facts, Judging, Move, Turn } from "./facts.ts";
 import { fallBack, keepLogs, wasRewritten } from "./fallback.ts";
 import { type Health, minReadyMs } from "./health.ts";
 import { isBeingHurried } from "./nudge.ts";
+import { awaitsRescue } from "./rescue.ts";
 import { type Finding, REASON, type State, type Trial } from "./states.ts";
 import { accept, amend, leaveInPlace } from "./transitions.ts";
 import { certainFailure, isIgnoredByKubelet, lateFailure, outsideCause } from "./verdict.ts";
@@ -20,6 +21,7 @@ const RENEWALS = 2;
 const SECOND_LOOK_MS = 60_000;
 const FIRST_LINES_MS = 20_000;
 
+type Allowance = { remaining: Deadline } & Partial<Pick<Trial, "renewals" | "reboots">>;
 type OnTrial = Extract<State, { phase: "Trial" }>;
 
 export function acceptIfHealthy(turn: Turn, record: Judging, { passingMs, stable }: Health): Judging | undefined {
@@ -35,12 +37,13 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
   const accepted = acceptIfHealthy(turn, given, health);
   if (accepted) return { record: accepted };
 
-  const { remaining, renewals } = timeAllowed(turn, given.current, state.deadline);
-  const record = amend(given, { renewals });
+  const { remaining, ...counts } = timeAllowed(turn, given.current, state.deadline);
+  const record = amend(given, counts);
   const outside = outsideCause(facts, health);
   const waits = outside !== undefined || (settings.whenKubeletIgnores === "wait" && isIgnoredByKubelet(facts, health));
   const deadline = pausedWhile(waits, remaining, now);
-  const isOverdue = !waits && timeLeft(deadline, now) <= 0;
+  const overdueMs = -timeLeft(deadline, now);
+  const isOverdue = !waits && overdueMs >= 0 && !awaitsRescue(turn, record.current, overdueMs);
   const excusing = isFromEarlierBoot(state.deadline, now) ? { ...turn, excusedStarts: startsSoFar(facts) } : turn;
   const failure = certainFailure(excusing, record, health) ?? (isOverdue ? lateFailure(turn, health) : undefined);
   if (failure && !isAwaitingProof(turn, record)) return fail(turn, record, failure);
@@ -72,23 +75,20 @@ export function fail({ facts, settings }: Turn, record: Judging, found: Cause): 
 }
 
 /** After a reboot or a rewrite of its manifest, the pod may have to start again. */
-function timeAllowed(turn: Turn, trial: Trial, deadline: Deadline): { remaining: Deadline; renewals: number } {
-  const { facts, settings, timers } = turn;
+function timeAllowed({ facts, settings, timers }: Turn, trial: Trial, deadline: Deadline): Allowance {
   const { now } = facts;
-  const { renewals } = trial;
-  const renewed = (ms: number): ReturnType<typeof timeAllowed> => ({
-    remaining: deadlineIn(ms, now),
-    renewals: renewals + 1,
-  });
-  const hasRebooted = isFromEarlierBoot(deadline, now);
-  const mayRenew = renewals < RENEWALS;
-  if (mayRenew && (hasRebooted || wasSavedAgain(trial, facts))) return renewed(settings.timeoutMs);
-  if (facts.interrupted) return { remaining: deadlineIn(settings.timeoutMs, now), renewals };
-  if (hasRebooted) return { remaining: deadlineIn(0, now), renewals };
-  const passedUnwatched = timeLeft(deadline, now) <= 0 && !timers.heldLastTurn("watching");
-  const hadMs = now.wall - trial.began + timeLeft(deadline, now);
-  if (mayRenew && passedUnwatched) return renewed(Math.min(Math.abs(hadMs), SECOND_LOOK_MS));
-  return { remaining: deadline, renewals };
+  const { renewals, reboots = 0 } = trial;
+  const whole = deadlineIn(settings.timeoutMs, now);
+  if (isFromEarlierBoot(deadline, now)) {
+    return { remaining: reboots < RENEWALS || facts.interrupted ? whole : deadlineIn(0, now), reboots: reboots + 1 };
+  }
+  if (facts.interrupted) return { remaining: whole };
+  if (renewals >= RENEWALS || trial.wasRescuedInVain) return { remaining: deadline };
+  if (wasSavedAgain(trial, facts)) return { remaining: whole, renewals: renewals + 1 };
+  const hasPassedUnwatched = timeLeft(deadline, now) <= 0 && !timers.heldLastTurn("watching");
+  if (!hasPassedUnwatched) return { remaining: deadline };
+  const hadMs = Math.abs(now.wall - trial.began + timeLeft(deadline, now));
+  return { remaining: deadlineIn(Math.min(hadMs, SECOND_LOOK_MS), now), renewals: renewals + 1 };
 }
 
 function wasSavedAgain(trial: Trial, facts: Facts): boolean {
@@ -99,7 +99,7 @@ function wasSavedAgain(trial: Trial, facts: Facts): boolean {
  * A failure is often seen just as a container starts again, before its log shows whether it gets to its data this time.
  * Where it never did before, and the fallback depends on it, the verdict waits a little.
  */
-function isAwaitingProof({ facts, timers }: Turn, record: Judging): boolean {
+export function isAwaitingProof({ facts, timers }: Turn, record: Judging): boolean {
   const { unproven } = record.data;
   const target = facts.fallbackTarget;
   if (!unproven || !target || !lacksOnlyLatestStart(unproven)) return false;

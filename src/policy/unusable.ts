@@ -1,12 +1,13 @@
 /** A save that the kubelet cannot use is not a trial. The previous bytes go back, and what was under way goes on. */
 import { storesData, whyCannotRead } from "../components/data.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
-import { mayHaveMissedAnEdit, skippedRevisions } from "./data-mark.ts";
+import { unjudgedWriters } from "./data-mark.ts";
 import { isNewlyWritten, liveTrial, revisionIn } from "./disk.ts";
 import type { Facts, Judging, Move, Settings } from "./facts.ts";
 import { wantedManifest } from "./rescue.ts";
-import { goalOf, isAtRest, liveRevision, REASON } from "./states.ts";
+import { goalOf, isAtRest, REASON } from "./states.ts";
 import { finishPutBack, rejectUnusable } from "./transitions.ts";
+import { mayHaveMissedAnEdit } from "./unseen-edit.ts";
 import { isFreshEdit } from "./verdict.ts";
 
 /** Gives nothing for a save that is usable, or that cannot be put back. That one gets a trial. */
@@ -39,10 +40,10 @@ function whyUnusable(facts: Facts, { earlyFallback }: Settings): Cause | undefin
 }
 
 /** The recorded manifest must be the last that ran, or else be able to read whatever came between. */
-function canPutBack({ current }: Judging, facts: Facts): boolean {
-  const before = revisionIn(facts, liveRevision(current));
+function canPutBack({ current, data }: Judging, facts: Facts): boolean {
+  const before = revisionIn(facts, goalOf(current.state)?.to ?? current.revision);
   const wasUsable = current.digest !== undefined || goalOf(current.state) !== undefined;
   if (!before || !wasUsable) return false;
   if (storesData(before.pod) && mayHaveMissedAnEdit(facts)) return false;
-  return skippedRevisions(facts, facts.live).every(({ settings }) => !whyCannotRead(before.settings, settings));
+  return unjudgedWriters(data, facts).every(({ settings }) => !whyCannotRead(before.settings, settings));
 }

@@ -2,13 +2,14 @@
 import { isLastingFault } from "../components/traits.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { withFileEvidence } from "./changed-files.ts";
-import { crashingContainer, hasJustRestarted, hopelessContainer, ownStarts } from "./crashes.ts";
+import { crashingContainer, hasJustRestarted, hopelessContainer, ownStarts, wasKilled } from "./crashes.ts";
 import { lacksKeyToStoredData } from "./data-risk.ts";
 import { crashCause, diagnose, obstacleCause } from "./diagnose.ts";
 import type { Obstacle } from "./evidence.ts";
 import type { Facts, Judging, Turn } from "./facts.ts";
 import { type Health, mayBeRunning, runningContainers } from "./health.ts";
 import { REASON, type Trial } from "./states.ts";
+import { hasOtherFiles } from "./transitions.ts";
 
 /** Long enough for any writer that takes no lock to finish, and for an editor's backup to go away. */
 const SETTLE_MS = 3000;
@@ -51,10 +52,8 @@ export function certainFailure(turn: Turn, record: Judging, health: Health): Cau
 }
 
 /** Whether a person has just saved it, so that its pod cannot be serving yet. */
-export function isFreshEdit({ owner, live, now }: Facts): boolean {
-  const age = now.wall - live.changedAt;
-  // A time in the future was stamped before the clock was set back.
-  return owner === "guard" && Math.abs(age) < FRESH_EDIT_MS;
+export function isFreshEdit({ owner, live, now, monotonic }: Facts): boolean {
+  return owner === "guard" && now.ms - monotonic(live.changedAt) < FRESH_EDIT_MS;
 }
 
 /** The new pod answers, and will go on saying no. */
@@ -102,7 +101,7 @@ export function whyRelapsed(turn: Turn, trial: Trial, health: Health): Cause | u
   const isFailing = !excused && facts.answer?.kind === "unhealthy";
   const hasFailedLong = timers.hasLasted("failing", Math.min(RELAPSE_MS, settings.timeoutMs), isFailing);
   const crashing = !excused && facts.answer?.kind === "unprobeable" && crashingContainer(turn);
-  const isLooping = crashing && ownStarts(turn, crashing) >= 3;
+  const isLooping = crashing && ownStarts(turn, crashing) >= 3 && !crashing.runs.slice(-2).some(wasKilled);
   return isLooping || hasFailedLong ? relapseCause(turn) : undefined;
 }
 
@@ -122,12 +121,13 @@ export function relapseCause(turn: Turn): Cause {
 
 /** Whether the manifest has just been saved or put back with the same pod in it. */
 export function isRestarting(
-  { live, now }: Pick<Facts, "live" | "now">,
+  { live, now, monotonic }: Pick<Facts, "live" | "now" | "monotonic">,
   trial: Trial,
   timeoutMs = RESTART_MS,
 ): boolean {
-  const rewritten = live.changedAt > trial.changed + 1;
-  return rewritten && now.wall - live.changedAt < Math.min(RESTART_MS, timeoutMs);
+  const changedAt = monotonic(live.changedAt);
+  const rewritten = changedAt > monotonic(trial.changed) + 1;
+  return rewritten && now.ms - changedAt < Math.min(RESTART_MS, timeoutMs);
 }
 
 /** A pod that is down does not explain a container that cannot start, that crashes by itself, or that lost its network. */
@@ -153,7 +153,7 @@ function isLasting({ timers, settings }: Turn, obstacle: Obstacle): boolean {
 /** Why this very manifest was last undone, if that has happened twice since it last worked or its files changed. */
 function repeatedFailure({ current, failures }: Judging, facts: Facts): Cause | undefined {
   const failure = failures[current.digest ?? ""];
-  if (!failure || failure.undone < FAILURES_FORGIVEN || failure.at < (facts.files?.writtenAt ?? 0)) return undefined;
+  if (!failure || failure.undone < FAILURES_FORGIVEN || hasOtherFiles(failure, facts)) return undefined;
   if (current.arrival !== "edited" || !isFreshEdit(facts)) return undefined;
   return cause(failure.cause.reason, failure.cause.message.replace(REPEATED, "") + REPEATED);
 }

@@ -151,10 +151,11 @@ function merge(logs: PodInstance[], { sandboxes, containers }: Listing): PodInst
       return [name, mergeRuns(logged?.containers[name] ?? [], named)];
     });
     const made = sandboxes.filter((sandbox) => sandbox.uid === uid);
+    const sandbox = made.at(-1);
     return {
       uid,
       createdAt: logged?.createdAt ?? Math.min(...made.map(({ createdAt }) => createdAt)),
-      stopped: made.at(-1)?.ready === false || undefined,
+      stopped: sandbox && !sandbox.ready,
       containers: Object.fromEntries(runs),
     };
   });

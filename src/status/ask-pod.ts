@@ -32,9 +32,9 @@ export async function freshFallback(
   observer: Observer,
 ): Promise<{ trial?: Trial; isComing: boolean }> {
   const facts = await observe(disk, live, observer, "all");
-  const { now, running, answer } = facts;
+  const { running, answer } = facts;
   // Nobody was asking, so the wait for the failed pod to be stopped counts from the swap.
-  const since = { answering: { since: now.ms - (now.wall - live.changedAt), about: live.changedAt } };
+  const since = { answering: { since: facts.monotonic(live.changedAt), about: live.changedAt } };
   const record = decide(facts, ONE_TURN, NO_MEMORY)?.record ?? facts.record;
   const trial = decide({ ...facts, record }, ONE_TURN, { ...NO_MEMORY, since })?.record.current;
   return { trial, isComing: running.kind !== "unknown" || answer?.kind === "healthy" };

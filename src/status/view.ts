@@ -127,8 +127,12 @@ export async function freshViewOf(
   const claimsHealth = view.phase === "Healthy" || (view.phase === "FellBack" && view.watcher === "running");
   const failure = claimsHealth ? await freshFailure(disk, live, observerFor(disk)) : undefined;
   if (!failure) return { view };
+  const instant = now();
+  const monotonic = (wall: number): number => instant.ms - (instant.wall - wall);
   const pending =
-    view.watcher === "running" && trial !== undefined && isRestarting({ live, now: now() }, liveTrial(disk) ?? trial);
+    view.watcher === "running" &&
+    trial !== undefined &&
+    isRestarting({ live, now: instant, monotonic }, liveTrial(disk) ?? trial);
   return { view: { ...view, phase: "Failed", ...failure, pending }, isContradicted: true };
 }
 

@@ -35,7 +35,9 @@ export interface TargetOptions {
 }
 
 export type Swap = Extract<Wanted, { kind: "swap" }>;
-type PodFacts = Pick<LiveFallback, "pod" | "digest" | "changedAt" | "identity" | "nudges" | "rescueStage">;
+type PodFacts = Pick<LiveFallback, "pod" | "digest" | "changedAt" | "identity" | "nudges" | "rescueStage"> & {
+  rescued?: number;
+};
 
 /** By lock file. Pods that were given the same one take turns, or they would time out waiting for each other. */
 const lastInLine = new Map<string, Promise<unknown>>();
@@ -79,11 +81,15 @@ export abstract class DiskTarget<Kept extends Revisions = Revisions> implements 
     const file = readManifest(this.livePath);
     const live = this.classify(file, record);
     const monitor = this.installation();
+    // A pod that is older than a second attempt at a revision may be that of the first.
+    const storedAt =
+      (monitor && live.kind === "revision" && this.store.revision(live.revision)?.changedAt) ||
+      Number.POSITIVE_INFINITY;
     const disk: Disk = {
       record,
       live,
       owner: this.owner,
-      installation: monitor && { stamp: stampOf(monitor) ?? "", writtenAt: monitor.mtimeMs },
+      installation: monitor && { stamp: stampOf(monitor) ?? "", writtenAt: Math.min(monitor.mtimeMs, storedAt) },
       linked,
       revisions: [],
       shadow: file.kind === "valid" ? shadowOf(this.livePath, file.pod) : undefined,
@@ -124,9 +130,8 @@ export abstract class DiskTarget<Kept extends Revisions = Revisions> implements 
       settings: this.dataSettingsOf(pod, pods),
     }));
     const fallbackTarget = revisions.find(({ number }) => number === target?.number);
-    const before = recorded.find((number) => number !== live.revision);
-    const replaced = revisions.find(({ number }) => number === before) ?? fallbackTarget;
-    return { live: this.#withRefusal(live, replaced), fallbackTarget, revisions };
+    const hasRun = revisions.find(({ number }) => number === baseline?.revision && number !== live.revision);
+    return { live: this.#withRefusal(live, hasRun ?? fallbackTarget), fallbackTarget, revisions };
   }
 
   #between(after: number | undefined, before: number): number[] {
@@ -134,16 +139,24 @@ export abstract class DiskTarget<Kept extends Revisions = Revisions> implements 
     return this.store.revisions.numbers().filter((number) => number > after && number < before);
   }
 
-  /** Where the manifest before it had the same fault, this kubelet puts up with that. */
   #withRefusal(live: Live, before: Revision | undefined): Live {
     if (live.kind !== "revision" || live.rescueStage || !before) return live;
-    const refusalOf = (pod: Pod): string | undefined => {
-      if (!refusals.has(pod)) refusals.set(pod, validate(pod, this.options.kubeletVersion?.()));
-      return refusals.get(pod);
-    };
-    const refusal = refusalOf(live.pod);
-    if (!refusal || refusal === refusalOf(before.pod)) return live;
-    return { ...live, refusal: `${basename(this.livePath)}: ${refusal}` };
+    const refusal = this.refusalOf(live.pod, before.pod);
+    return refusal ? { ...live, refusal: `${basename(this.livePath)}: ${refusal}` } : live;
+  }
+
+  /** Why the kubelet will not run a pod. Where one that it has run had the same fault, this kubelet puts up with that. */
+  refusalOf(pod: Pod, before: Pod): string | undefined {
+    const [fault, earlier] = [pod, before].map((each) => {
+      if (!refusals.has(each)) refusals.set(each, validate(each, this.options.kubeletVersion?.()));
+      return refusals.get(each);
+    });
+    return fault === earlier ? undefined : fault;
+  }
+
+  protected lastGoodBefore(revision: number, { good, previous }: TargetRecord): StoredRevision | undefined {
+    const candidates = [...(good === revision ? [] : [good]), ...previous.filter((older) => older < revision)];
+    return this.store.revision(candidates.find((number) => this.store.revision(number)));
   }
 
   exclusively(write: () => void): Promise<boolean> {
@@ -254,9 +267,11 @@ export abstract class DiskTarget<Kept extends Revisions = Revisions> implements 
   }
 
   #rescue({ wanted, rescue }: Extract<Step, { kind: "rescue" }>): void {
-    const { pod, mode } = this.manifestFor(wanted);
-    const stuck = this.store.revision(rescue.revision)?.pod ?? pod;
-    this.replaceLive(rescueManifest(this.render(wanted), stuck, rescue.pod, rescue), mode);
+    const { pod, mode, number } = this.manifestFor(wanted);
+    const stored = this.store.revision(rescue.revision)?.pod;
+    // No pod was made from a manifest that the kubelet refuses.
+    const stuck = stored && !validate(stored) ? stored : pod;
+    this.replaceLive(rescueManifest(this.render(wanted), stuck, rescue.pod, { ...rescue, wanted: number }), mode);
   }
 
   #writeCopy(bytes: Buffer, mode: number): string {

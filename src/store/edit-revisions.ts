@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { type ManifestFile, type PresentFile, readManifest } from "../fs/manifests.ts";
-import { readTree } from "../fs/tree.ts";
+import { type Entry, readTree } from "../fs/tree.ts";
 import { type Layout, layoutOf } from "./layout.ts";
 import { removeSpare } from "./record-file.ts";
 import { removeRevision, storeRevision } from "./revision-store.ts";
@@ -72,6 +72,18 @@ export class EditRevisions implements Revisions {
     }
   }
 
+  /** Runs a write into a revision's folder. If that fails, the revision is copied to the spare folder for a second try. */
+  writeInto(number: number, write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      const file = this.read(number);
+      if (file.kind === "missing" || existsSync(this.#spare.revisionFolder(number))) throw error;
+      storeRevision(this.#spare, number, file.bytes, filesBeside(this.layout.revisionManifest(number)));
+      write();
+    }
+  }
+
   /** Drops revisions that were removed on purpose. */
   forget(numbers: number[]): void {
     for (const number of numbers) {
@@ -85,8 +97,8 @@ export class EditRevisions implements Revisions {
   }
 
   #readStored(number: number): ManifestFile {
-    const stored = readManifest(this.layout.revisionManifest(number));
-    return stored.kind === "missing" ? readManifest(this.#spare.revisionManifest(number)) : stored;
+    const inSpare = readManifest(this.#spare.revisionManifest(number));
+    return inSpare.kind === "missing" ? readManifest(this.layout.revisionManifest(number)) : inSpare;
   }
 
   /** A disk that fails to read is an error only where memory has no answer. */
@@ -105,8 +117,7 @@ export class EditRevisions implements Revisions {
     const inSpare = readManifest(this.#spare.revisionManifest(number));
     const file = this.#held.get(number) ?? inSpare;
     if (file.kind !== "missing") {
-      const tree = inSpare.kind === "missing" ? [] : readTree(spare);
-      const files = tree.filter(({ path }) => path !== basename(inSpare.path));
+      const files = filesBeside(inSpare.path);
       if (revisionNumbers(layout).includes(number)) removeRevision(layout, number);
       storeRevision(layout, number, file.bytes, files);
     }
@@ -120,4 +131,8 @@ export class EditRevisions implements Revisions {
     const older = [...this.#held.keys()].toSorted((a, b) => b - a).slice(NEWEST_HELD);
     this.forget(older.filter((each) => each !== this.#good));
   }
+}
+
+function filesBeside(manifest: string): Entry[] {
+  return existsSync(manifest) ? readTree(dirname(manifest)).filter(({ path }) => path !== basename(manifest)) : [];
 }

@@ -66,14 +66,14 @@ export class InstalledTarget extends DiskTarget {
     return facts.rescueStage ? { ...facts, digest: this.store.revision(revision)?.digest ?? file.digest } : facts;
   }
 
-  /** Last-known-good, or else the highest valid revision below this one, preferring one that has not failed. */
-  fallbackTargetOf(revision: number, { good, failures }: TargetRecord): StoredRevision | undefined {
-    const known = good === revision ? undefined : this.store.revision(good);
+  /** The latest that was good, or else the highest valid revision below this one, preferring one that has not failed. */
+  fallbackTargetOf(revision: number, record: TargetRecord): StoredRevision | undefined {
+    const known = this.lastGoodBefore(revision, record);
     if (known) return known;
     let failed: StoredRevision | undefined;
     for (const number of this.store.revisions.numbers()) {
       const older = number < revision ? this.store.revision(number) : undefined;
-      if (older && !Object.hasOwn(failures, older.digest)) return older;
+      if (older && !Object.hasOwn(record.failures, older.digest)) return older;
       failed ??= older;
     }
     return failed;

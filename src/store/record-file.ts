@@ -31,8 +31,15 @@ export function writeRecord(path: string, record: object, formatVersion = FIRST_
 }
 
 /** Throws if `path` cannot be written. The record is then in `spare`, so that `status` and `wait` still tell the truth. */
-export function writeRecordOrSpare(path: string, spare: string, record: object, formatVersion = FIRST_FORMAT): void {
+export function writeRecordOrSpare(
+  path: string,
+  spare: string,
+  record: object,
+  formatVersion = FIRST_FORMAT,
+  beforeWrite?: () => void,
+): void {
   try {
+    beforeWrite?.();
     writeRecord(path, record, formatVersion);
   } catch (error) {
     try {

@@ -53,10 +53,11 @@ export class StateFile {
   save(stored: Stored): void {
     const { state, spareState } = this.paths;
     try {
-      // It may be a newer release's, so it is kept.
-      if (this.#unreadable) unlessAbsent(() => renameSync(state, `${state}.unreadable`));
+      writeRecordOrSpare(state, spareState, { ...stored.record, ...stored.history }, STATE_FORMAT, () => {
+        // It may be a newer release's, so it is kept.
+        if (this.#unreadable) unlessAbsent(() => renameSync(state, `${state}.unreadable`));
+      });
       this.#unreadable = false;
-      writeRecordOrSpare(state, spareState, { ...stored.record, ...stored.history }, STATE_FORMAT);
       this.#held = { stored };
       this.isBehind = false;
       this.warn(undefined);
@@ -66,14 +67,13 @@ export class StateFile {
     }
   }
 
-  /** The spare is removed whenever the file itself is written, so only a kill in between makes it the older one. */
+  /** A write of the file itself is complete only once the spare has been removed. */
   #latestFile(): { path: string; stats: Stats } | undefined {
-    return [this.paths.state, this.paths.spareState]
-      .flatMap((path) => {
-        const stats = statOf(path);
-        return stats ? [{ path, stats }] : [];
-      })
-      .toSorted((a, b) => b.stats.mtimeMs - a.stats.mtimeMs)[0];
+    for (const path of [this.paths.spareState, this.paths.state]) {
+      const stats = statOf(path);
+      if (stats) return { path, stats };
+    }
+    return undefined;
   }
 }
 

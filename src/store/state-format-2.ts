@@ -63,7 +63,10 @@ function migrated({ current, past, fallbacks, ...kept }: z.infer<typeof journal>
     failures: failuresOf(tried),
     lastTrial: Math.max(0, ...all.map(({ trial }) => trial.id)),
     lastRevision: Math.max(-1, ...all.map(({ trial }) => trial.revision)),
-    rescue: live?.rescue && failedPod ? { ...live.rescue, pod: failedPod, revision: live.trial.revision } : undefined,
+    rescue:
+      live?.rescue && failedPod
+        ? { ...live.rescue, trial: live.trial.id, pod: failedPod, revision: live.trial.revision }
+        : undefined,
   };
   const ended = past.filter((each) => each !== live).map(({ trial }) => trial);
   return { record, history: { past: ended, fallbacks } };
@@ -93,8 +96,8 @@ function markOf(tried: OldTrial[]): DataMark {
     if (replacedVersion) versions[replaced] ??= replacedVersion;
     if (version) versions[trial.revision] = version;
   }
-  const hasGap = unfinished.some(({ progress }) => progress === "Served") || undefined;
-  return { used: [], hasGap, upTo: tried[finished]?.trial.revision, versions };
+  const gap = unfinished.some(({ progress }) => progress === "Served") ? { hasClue: false } : undefined;
+  return { used: [], gap, upTo: tried[finished]?.trial.revision, versions };
 }
 
 function failuresOf(tried: OldTrial[]): Record<string, Failure> {

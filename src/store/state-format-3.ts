@@ -41,14 +41,16 @@ export const trial = z.object({
   digest: z.optional(text),
   began: wallTime,
   changed: wallTime,
+  reboots: z.optional(number),
   renewals: number,
+  wasRescuedInVain: z.optional(flag),
   wasReady: z.optional(flag),
   noFallback: z.optional(text),
   state,
 }) satisfies z.ZodMiniType<Trial>;
 
 const writer = z.object({
-  revision: number,
+  revision: z.optional(number),
   settings: z.object({
     program: text,
     version: z.optional(text),
@@ -61,23 +63,27 @@ const dataMark = z.object({
   used: z.array(writer),
   unproven: z.optional(
     z.extend(writer, {
+      revision: number,
       boot: text,
       harmlessStarts: number,
       lastStart: z.optional(z.object({ pod: text, restart: number })),
+      borrowed: z.optional(z.object({ pod: text, restart: number })),
       cannotStart: z.optional(flag),
     }),
   ),
-  hasGap: z.optional(flag),
+  gap: z.optional(z.object({ hasClue: flag })),
   upTo: z.optional(number),
   versions: z.record(text, text),
 });
 
 export const baseline = z.object({
   writtenAt: number,
+  identity: z.optional(text),
   starts: z.optional(z.record(text, z.record(text, z.object({ restart: number, startedAt: number })))),
   pod: z.optional(text),
   madeFrom: z.optional(text),
   revision: z.optional(number),
+  clock: z.optional(z.object({ boot: text, offset: number })),
 });
 
 export const probing = z.partial(z.object({ url: text, nodeIp: text, judgedBy: z.enum(["probes", "restarts"]) }));
@@ -93,7 +99,7 @@ export const format3Schema: z.ZodMiniType<Stored> = z.pipe(
     lastTrial: number,
     lastRevision: number,
     baseline: z.optional(baseline),
-    rescue: z.optional(z.extend(rescueStage, { pod: text, revision: number })),
+    rescue: z.optional(z.extend(rescueStage, { trial: number, pod: text, revision: number })),
     probing: z.optional(probing),
     past: z.array(trial),
     fallbacks: z.record(text, number),

@@ -1,3 +1,4 @@
+import type { Monotonic } from "../policy/deadline.ts";
 import type { PodInstance, Run } from "../policy/evidence.ts";
 import { certificatesOf } from "./certificates.ts";
 import { type Finding, finding } from "./finding.ts";
@@ -23,14 +24,22 @@ export function changesSince(snapshot: Snapshot, files: TrackedFile[]): Changes 
   };
 }
 
-/** When a container that reads the file last started, if any is known to have. */
-export function lastStart(file: TrackedFile, pods: PodInstance[] = []): number | undefined {
-  const runs = runsOfReaders(file, pods);
-  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => startedAt)) : undefined;
+/** A pod's starts, and the clock on which they are compared with the times of its files. */
+export interface Starts {
+  pods?: PodInstance[];
+  monotonic: Monotonic;
 }
 
-export function hasReaderRestarted(file: TrackedFile, pods: PodInstance[], since: number): boolean {
-  return runsOfReaders(file, pods).some(({ restart, startedAt }) => restart > 0 && startedAt > since);
+/** When a container that reads the file last started, on the monotonic clock, if any is known to have. */
+export function lastStart(file: TrackedFile, { pods = [], monotonic }: Starts): number | undefined {
+  const runs = runsOfReaders(file, pods);
+  return runs.length > 0 ? Math.max(...runs.map(({ startedAt }) => monotonic(startedAt))) : undefined;
+}
+
+export function hasReaderRestarted(file: TrackedFile, { pods = [], monotonic }: Starts, since: number): boolean {
+  return runsOfReaders(file, pods).some(
+    ({ restart, startedAt }) => restart > 0 && monotonic(startedAt) > monotonic(since),
+  );
 }
 
 function runsOfReaders({ references }: TrackedFile, pods: PodInstance[]): Run[] {
@@ -42,8 +51,9 @@ function runsOfReaders({ references }: TrackedFile, pods: PodInstance[]): Run[] 
 }
 
 /** Whether a container has started with the file as it is now. */
-export function isInUse(file: TrackedFile, pods: PodInstance[] | undefined): boolean {
-  return file.reading.changedAt < (lastStart(file, pods) ?? 0);
+export function isInUse(file: TrackedFile, starts: Starts): boolean {
+  const [savedAt, startedAt] = [starts.monotonic(file.reading.changedAt), lastStart(file, starts)];
+  return startedAt !== undefined && savedAt < startedAt;
 }
 
 /** What to say of a file that has changed while its pod runs on. */

@@ -1,7 +1,6 @@
 import type { ChangedFile, FileEvidence } from "../policy/changed-files.ts";
-import type { PodInstance } from "../policy/evidence.ts";
 import { certificateFindings } from "./certificates.ts";
-import { isInUse } from "./changes.ts";
+import { isInUse, type Starts } from "./changes.ts";
 import { cluesTo } from "./clues.ts";
 import type { TrackedFile } from "./inventory.ts";
 import type { Difference } from "./restore.ts";
@@ -16,11 +15,11 @@ export interface FileHistory {
   live: Snapshot;
 }
 
-export function fileEvidence({ files, good, differences, live }: FileHistory, pods?: PodInstance[]): FileEvidence {
+export function fileEvidence({ files, good, differences, live }: FileHistory, starts: Starts): FileEvidence {
   const differing = differences.map(({ file, obstacle }) => ({
     file,
     obstacle,
-    inUse: isInUse(file, pods),
+    inUse: isInUse(file, starts),
     contents: contentsId(file.reading),
   }));
   // A person, or the fallback of another pod, has put these back already. This pod still waits out its back-off.
@@ -36,7 +35,7 @@ export function fileEvidence({ files, good, differences, live }: FileHistory, po
   );
   return {
     changed,
-    writtenAt: Math.max(0, ...files.map(({ reading }) => reading.changedAt)),
+    writtenAt: Math.max(...files.map(({ reading }) => starts.monotonic(reading.changedAt))),
     unchangedNames: files
       .filter((file) => !changed.some(({ path }) => path === file.path))
       .flatMap((file) => cluesTo(file, files).names),

@@ -219,7 +219,7 @@ test("no other program reads what a server stored", () => {
 });
 
 test.for([
-  ["etcd", true, 10_000, false],
+  ["etcd", true, 10_000, true],
   ["kube-apiserver", true, 10_000, true],
   ["kube-scheduler", false, 60_000, false],
   ["kube-controller-manager", false, 60_000, false],

@@ -87,8 +87,8 @@ describe.for(["EIO", "ESTALE", "EACCES"])("with %s from the resource folder", (c
     state.save({ record, history: NO_HISTORY });
     expect([state.load().record, warnings.at(-1)]).toEqual([record, expect.stringContaining(code)]);
     failAt(undefined);
-    // Within one tick of the clock, the two files would be of the same age.
-    fs.utimesSync(layout.state, 0, 0);
+    // The clock may have been set back.
+    fs.utimesSync(layout.spareState, 0, 0);
     expect(new StateFile(layout).load().record).toEqual(record);
   });
 

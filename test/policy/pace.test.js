@@ -7,7 +7,7 @@ const unready = { answer: { kind: "unhealthy", contact: "answered" } };
 const previous = { running: { kind: "previous" } };
 const exited = { status: { kind: "exited" } };
 const started = (starts, ...runs) => ({
-  now: { wall: 1000 },
+  now: { ms: 1000 },
   running: { kind: "new", containers: [{ starts, runs: runs.map((run) => ({ startedAt: 0, ...run })) }] },
 });
 
@@ -23,10 +23,12 @@ test.for([
   ["hurried", "a first refused command line", "Trial", started(1, { lastError: { kind: "usage" } })],
   ["hurried", "a first exit", "Trial", started(1, exited)],
   ["hurried", "the start after it", "Trial", started(2, exited, {})],
-  ["usual", "a container in its back-off", "Trial", { ...started(2, exited), now: { wall: 6000 } }],
+  ["usual", "a container in its back-off", "Trial", { ...started(2, exited), now: { ms: 6000 } }],
   ["usual", "an unready pod that has just started", "Trial", unready],
-  ["patient", "an unready pod that has been up for a while", "Trial", { ...unready, now: { wall: 6000 } }],
+  ["patient", "an unready pod that has been up for a while", "Trial", { ...unready, now: { ms: 6000 } }],
   ["patient", "an unready pod that no list shows", "Trial", { ...unready, running: { kind: "unknown" } }],
 ])("the pace is %s for %s", ([pace, , phase, facts]) => {
-  expect(paceOf({ phase }, { pods: [], kubelet: "up", ...started(1, {}), ...facts })).toBe(PACE_MS[pace]);
+  expect(paceOf({ phase }, { pods: [], monotonic: Number, kubelet: "up", ...started(1, {}), ...facts })).toBe(
+    PACE_MS[pace],
+  );
 });

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { updatedBaseline, whichPodRuns } from "../../src/policy/running.ts";
+import { WallClock } from "../../src/monitor/wall-clock.ts";
+import { updatedBaseline } from "../../src/policy/baseline.ts";
+import { whichPodRuns } from "../../src/policy/running.ts";
 
 const DAY = 86_400;
 
@@ -19,8 +21,13 @@ function pod(uid, createdAt, ...starts) {
 function watcher(disk = {}) {
   let baseline;
   return (live, pods, now = 1000) => {
-    baseline = updatedBaseline({ ...disk, record: { baseline, good: disk.lastKnownGood } }, live, pods, {
-      wall: now * 1000,
+    const clock = new WallClock();
+    const instant = { boot: "1", ms: now * 1000, wall: now * 1000 };
+    clock.note(instant);
+    const record = { baseline, good: disk.lastKnownGood, data: {} };
+    baseline = updatedBaseline({ revisions: [], ...disk, record }, live, pods, {
+      now: instant,
+      monotonic: clock.monotonic,
     });
     const { kind, uid, containers = [] } = whichPodRuns(baseline, live, pods);
     const starts = containers.map(({ name, starts, completed }) => `${name}:${completed ? "done" : starts}`);
@@ -89,9 +96,11 @@ test("a step of the clock after the first look changes nothing", () => {
   expect(look(EDIT, [OLD, pod("next", 115 - DAY, 116 - DAY)], 120 - DAY)).toBe("new next web:1");
 });
 
-test("a pod from before the clock was set back is older than the manifest", () => {
+test("a pod from before the clock was set back may be older than the manifest or newer, until there is another", () => {
   const look = watcher({ installation: { writtenAt: 99_000 } });
-  expect(look(EDIT, [pod("old", DAY, DAY + 1)], 101)).toBe("previous old");
+  const old = pod("old", DAY, DAY + 1);
+  expect(look(EDIT, [old], 101)).toBe("unknown old");
+  expect(look(EDIT, [old, pod("next", 115, 116)], 120)).toBe("new next web:1");
 });
 
 test("a pod that is made under a copy of the manifest is not the manifest's", () => {

@@ -18,7 +18,7 @@ import { forgive } from "../../src/policy/transitions.ts";
 const EPOCH = 1.8e12;
 const OLD = { id: 1, revision: 1, arrival: "edited", began: 0, changed: 1, renewals: 0, wasReady: true };
 
-const NO_FILES = { changed: [], writtenAt: 0, unchangedNames: [], certificateProblems: [] };
+const NO_FILES = { changed: [], writtenAt: -EPOCH, unchangedNames: [], certificateProblems: [] };
 
 /** Each gets the node, the clause's words, and its quoted text. */
 const FACTS = {
@@ -166,7 +166,7 @@ class Node {
     const changed = [
       { path, names: [path, "--config-file"], phrases: [], inUse: true, obstacle, contents: `saved at ${this.now.ms}` },
     ];
-    this.files = { ...NO_FILES, changed, writtenAt: this.now.wall };
+    this.files = { ...NO_FILES, changed, writtenAt: this.now.ms };
   }
 
   restartAs(revision) {
@@ -223,6 +223,8 @@ class Node {
       answer: live.kind === "invalid" ? undefined : this.answer,
       interrupted: false,
       sawEverySave: true,
+      passedOver: [],
+      monotonic: (wall) => wall - EPOCH,
       ...this.once,
     };
   }
@@ -283,7 +285,7 @@ class Node {
   #apply(step) {
     if (step.kind === "mark-good") this.linked = step.revision;
     if (step.kind === "nudge") Object.assign(this.live, { nudges: step.count, changedAt: this.now.wall });
-    if (step.kind === "restore-files" && !this.restoresFail) this.files = { ...NO_FILES, writtenAt: this.now.wall };
+    if (step.kind === "restore-files" && !this.restoresFail) this.files = { ...NO_FILES, writtenAt: this.now.ms };
     const wanted = step.wanted ?? step;
     if (wanted.kind !== "swap" && wanted.kind !== "write") return;
     const { revision, to, nudges = 0 } = wanted;

@@ -25,7 +25,10 @@ test("the runtime adds statuses and runs to the logs, whose times and errors sta
     { restart: 1, startedAt: 3000, status: RUNNING },
   ];
   const pods = new RuntimePods(mock.client());
-  await reads(pods, logs, [logs[0], { uid: "new", createdAt: 900, containers: { web: runs, sidecar: [] } }]);
+  await reads(pods, logs, [
+    logs[0],
+    { uid: "new", createdAt: 900, stopped: false, containers: { web: runs, sidecar: [] } },
+  ]);
   sandbox.state = "SANDBOX_NOTREADY";
   await reads(pods, logs, [logs[0], expect.objectContaining({ uid: "new", stopped: true })]);
   mock.stop();
@@ -40,7 +43,7 @@ test("the runtime alone lists the pod, and one that has never shown it says noth
 
   mock.addContainer(mock.addSandbox({ at: 1000 }), { at: 2000 });
   const containers = { web: [{ restart: 0, startedAt: 2000, status: RUNNING }] };
-  await reads(pods, undefined, [{ uid: "uid", createdAt: 1000, containers }]);
+  await reads(pods, undefined, [{ uid: "uid", createdAt: 1000, stopped: false, containers }]);
   mock.stop();
   await reads(pods, [], undefined);
 });

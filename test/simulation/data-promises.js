@@ -28,6 +28,11 @@ export class DataPromises {
     this.#targets = [data];
   }
 
+  /** The good revision has been installed again, so a fallback is meant for one before it. */
+  noteGoodOnTrial() {
+    if (!this.node.isGuarded) this.#targets = [...this.#accepted];
+  }
+
   noteFallback({ data }) {
     this.#targets.push(data);
   }
@@ -50,7 +55,7 @@ export class DataPromises {
     const { troubles, watcher } = this.node;
     this.doubts.noteWholeTurn();
     const couldStore = !["disk-full", "resources-full", "lock-held"].some((trouble) => troubles.has(trouble));
-    if (couldStore && watcher.isRunning) this.#unstored = undefined;
+    if (couldStore && watcher.isRunning && !watcher.hasCorruptRecord) this.#unstored = undefined;
   }
 
   /** The product has made `pod` live, and `chosen` is the last usable manifest that a person saved. */
@@ -64,9 +69,9 @@ export class DataPromises {
     this.require("refusal", this.whyRefuse() !== undefined);
   }
 
-  /** A command may have meant any earlier manifest, and has not watched the pod's starts. */
+  /** A command may have meant any earlier manifest, and has watched neither the pod's starts nor the saves. */
   checkRefusedCommand() {
-    const isPossible = this.#hasHadOtherSettings() || this.whyRefuse() !== undefined;
+    const isPossible = this.#hasHadOtherSettings() || !this.node.live.pod || this.whyRefuse() !== undefined;
     this.require("refusal", isPossible, "a command refused, and no data setting has ever changed");
   }
 

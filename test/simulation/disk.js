@@ -108,6 +108,10 @@ export class Disk {
     this.#write(path, () => this.#fill(inode, contents));
   }
 
+  chmodSync(path, mode) {
+    this.#need(path).mode = mode;
+  }
+
   fchmodSync(fd, mode) {
     this.#open[fd].inode.mode = mode;
   }

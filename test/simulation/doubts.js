@@ -1,6 +1,5 @@
 /** What may have been stored, for all that anybody could tell from the evidence that the node offered. */
 import { canRead } from "./data.js";
-import { REPLACEMENT_WAIT_MS } from "./kubelet.js";
 
 /** Settings that no manifest is known to be able to read. */
 const ANY = { place: Number.NaN };
@@ -10,8 +9,12 @@ export class Doubts {
   #doubted = new Map();
   /** The save whose pod may be starting, until the watcher has had a whole turn without it. */
   #exposed;
-  /** Since when nothing has watched, and whether an edit could have run meanwhile. */
+  /** The pod that ran when watching stopped, the last save since, and whether another could have run before that. */
   #gap;
+  /** The last pod that the watcher has seen beside a manifest. */
+  #vouchedFor;
+  /** Kinds of missing evidence after which any settings that are saved may have been in use before. */
+  #open = new Set();
 
   constructor(node) {
     this.node = node;
@@ -24,38 +27,63 @@ export class Doubts {
 
   noteSave(save) {
     if (this.#exposed?.edit !== save.edit) this.#doubt("logs gone", this.#exposed?.data);
+    if (this.#gap) this.#gap.save = save;
+    for (const kind of this.#open) this.#doubt(kind, save.data);
+    // An installer writes a whole manifest, which is then damaged.
+    if (save.behaviour === "unparsable" && !this.node.isGuarded) this.#doubt("logs gone", save.data);
     this.#exposed = save.behaviour === "unparsable" ? undefined : save;
     this.watch();
   }
 
-  /** The watcher is off, killed or paused. */
-  noteGap({ isLong = false } = {}) {
-    const { clock, kubelet } = this.node;
-    this.#gap ??= { since: clock.ms, podsMade: kubelet.podsMade };
-    this.#gap.isLong ||= isLong;
+  /** The same manifest is saved again before the watcher has taken it in, which hides when it first came. */
+  noteRewrite() {
+    this.#doubt("logs gone", this.#exposed?.data);
+  }
+
+  /** The watcher is off, killed or paused. `save` is one that it had not taken in. */
+  noteGap({ mayHideEdit = false, save }) {
+    this.#gap ??= { pod: this.#vouchedFor, save };
+    this.#gap.looks = 0;
+    this.#gap.mayHideEdit ||= mayHideEdit;
     this.watch();
   }
 
   noteLostRecord() {
+    this.#open.add("record lost");
     for (const { data } of this.node.saves) this.#doubt("record lost", data);
     this.#doubt("record lost", this.node.live.pod ? undefined : ANY);
   }
 
   noteWholeTurn() {
     const { live, kubelet } = this.node;
-    this.#gap = undefined;
-    if (![live.pod?.edit, kubelet.pod?.edit].includes(this.#exposed?.edit) && live.pod) this.#exposed = undefined;
+    // One look cannot tell a finished save from one that is still being written.
+    if (this.#gap && ++this.#gap.looks >= 2) this.#gap = undefined;
+    if (live.pod) this.#vouchedFor = kubelet.pod;
+    const isPastIt =
+      live.pod && !live.pod.onlyStops && ![live.pod.edit, kubelet.pod?.edit].includes(this.#exposed?.edit);
+    if (isPastIt) this.#exposed = undefined;
   }
 
   noteAccepted() {
+    const { saves, isGuarded } = this.node;
+    // Only the record said that a revision with a higher number had run before this one, and not after it.
+    const later =
+      this.#open.has("record lost") && !isGuarded ? saves.filter((save) => save.revision > saves.at(-1).revision) : [];
     this.#doubted.clear();
+    this.#open.clear();
+    for (const { data } of later) this.#doubt("record lost", data);
   }
 
   watch() {
-    const { setup, kubelet, clock, live } = this.node;
+    const { setup, kubelet, live } = this.node;
     const gap = this.#gap;
-    if (gap) gap.isLong ||= clock.ms - gap.since >= REPLACEMENT_WAIT_MS || kubelet.podsMade > gap.podsMade;
-    if (gap?.isLong && !live.pod) this.#doubt("unwatched", ANY);
+    // Nothing says how long a gap was. Only the same pod, still in the list, shows that no other has run.
+    if (gap) gap.mayHideEdit ||= setup.source === "none" || !gap.pod?.run || kubelet.pod !== gap.pod;
+    if (gap?.mayHideEdit && gap.save) {
+      this.#open.add("unwatched");
+      this.#doubt("unwatched", gap.save.data);
+    }
+    if (gap?.mayHideEdit && !live.pod) this.#doubt("unwatched", ANY);
     if (!this.#exposed) return;
     const { data, edit } = this.#exposed;
     const { pod } = kubelet;

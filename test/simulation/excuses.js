@@ -20,7 +20,7 @@ export const EXCUSES = {
     "other data settings were live, with no list of pods": inDoubt("no list"),
     "other data settings were live, and a start logged nothing": inDoubt("silent"),
     "other data settings were live at another save, or while nothing watched": inDoubt("logs gone"),
-    "an unusable file may hide an edit that ran while nothing watched": inDoubt("unwatched"),
+    "an edit may have run unseen, and a later save is unusable or has other settings": inDoubt("unwatched"),
     "the record was lost, after other data settings or under an unusable file": inDoubt("record lost"),
   },
   /** For ending with no pod that works. */
@@ -31,6 +31,11 @@ export const EXCUSES = {
       node.live.pod?.behaviour === "needs-file" && !node.outside.hasFile && worked.has(node.live.pod.edit),
     "a file is broken, and there is no log to point at it": ({ node }) =>
       node.outside.brokenFile() !== undefined && node.setup.source === "none",
+    "with the record lost, a person rolled back to a revision that never worked": ({ node, chosenBlindly }) =>
+      chosenBlindly.has(node.live.pod?.edit),
+    // The docs tell users that an attempt at a repair is not undone.
+    "the pod was down already when the edit came": ({ node, latest }) =>
+      node.isGuarded && latest.wasDown && !latest.isLeftBehind,
     "guard was paused before it could take the edit in": ({ save, latest }) =>
       !latest.isLeftBehind && (save.wasUnguarded || latest.wasUnguarded),
   },

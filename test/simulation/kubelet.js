@@ -1,7 +1,7 @@
 import { BEHAVIOURS, exitOf } from "./manifests.js";
 
 const BACK_OFF_MS = [0, 600, 14_000, 29_000, 45_000, 80_000];
-export const REPLACEMENT_WAIT_MS = 13_000;
+const REPLACEMENT_WAIT_MS = 13_000;
 const RESCAN_MS = 20_000;
 export const FOLDER_KEPT_MS = 60_000;
 const LOGS_KEPT = 2;
@@ -18,7 +18,6 @@ export class Kubelet {
   /** After its own start, it deletes no pod until it has heard from the API server. */
   isStuck = false;
   hasPanicked = false;
-  podsMade = 0;
   /** The pod whose container was killed, until the next start. Its log does not show that. */
   killed;
   #folders = new Map();
@@ -94,14 +93,13 @@ export class Kubelet {
         for (const run of runs[name].slice(-LOGS_KEPT)) seen.add(run);
         containers[name] = runs[name].filter((run) => seen.has(run)).map(shown);
       }
-      pods.push({ uid, createdAt, stopped: (hasRuntime && goneAt !== undefined) || undefined, containers });
+      pods.push({ uid, createdAt, stopped: hasRuntime ? goneAt !== undefined : undefined, containers });
     }
     return pods;
   }
 
   #make(wanted) {
     this.pod = { ...wanted, starts: 0 };
-    this.podsMade++;
     const folder = this.#folders.get(wanted.uid);
     if (folder && !(folder.goneAt <= this.clock.ms)) folder.goneAt = undefined;
     else this.#folders.set(wanted.uid, { createdAt: this.clock.wall, runs: {} });

@@ -69,7 +69,7 @@ export function manifestText({ name, isProbed, isApiServer, hasFiles, major = 0 
   }
   if (hasFiles) {
     command.push(...CONFIG_FILES.map((path, index) => `--config-${index}=${path}`));
-    mount("config", CONFIG_FOLDER);
+    mount("config", CONFIG_FOLDER, true);
   }
   const image = `${behaviour === "imageless" ? "absent" : "operand"}:v${major}.${data.minor}.0`;
   const livenessProbe = isProbed ? { httpGet: { port: 8080 } } : undefined;
@@ -106,6 +106,8 @@ export const podOf = memoized((text) => {
       minor: Number(minor),
     },
     isNudged: mark("nudge") !== undefined,
+    /** A rescue stops a stuck pod with an image that no person names. */
+    onlyStops: version === undefined,
     // No person here pins a UID.
     isRescue: metadata.uid !== undefined || mark("rescue") !== undefined,
   };

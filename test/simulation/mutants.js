@@ -52,7 +52,7 @@ export const MUTANTS = [
   },
   {
     fault: "refuses every fallback across a data setting",
-    changes: { neverReachedData: () => () => false },
+    changes: { isProvenHarmless: () => () => false },
     timelines: withOtherData,
     breaks: ["refusal"],
   },
@@ -105,17 +105,19 @@ export const MUTANTS = [
   },
   {
     fault: "leaves a stuck kubelet alone",
-    changes: { podThatBlocks: () => () => undefined },
+    changes: { stuckPod: () => () => undefined },
     timelines: withStuckKubelet,
     breaks: ["through"],
   },
   {
     fault: "renames a container in place",
     changes: {
-      rescueManifest: (render) => (fallback, failed, uid, rescue) =>
-        render(fallback, failed, uid, rescue.stage === "forget" ? { ...rescue, stage: "revive" } : rescue),
+      rescueManifest: (render) => (wanted, stuck, uid, rescue) =>
+        Buffer.from(
+          String(render(wanted, stuck, uid, rescue)).replace('"containers":[{"name":"', `$&${rescue.stage}-`),
+        ),
     },
-    timelines: withStuckKubelet,
+    timelines: withEvent(withStuckKubelet, ({ isFailedOne }) => isFailedOne),
     breaks: ["rescue"],
   },
   {

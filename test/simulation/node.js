@@ -147,7 +147,8 @@ export class Node {
     this.trace?.("calm");
     this.#duringProbe = undefined;
     for (const trouble of this.troubles.keys()) if (!LASTING_TROUBLES.includes(trouble)) this.#setTrouble(trouble, 0);
-    await this.#wait(CALM_MS, () => this.promises.isSettled);
+    const hasKillToCome = this.#writesUntilKill < Number.POSITIVE_INFINITY || this.#inRestore !== undefined;
+    await this.#wait(CALM_MS * (hasKillToCome ? 2 : 1), () => this.promises.isSettled);
     this.promises.end();
   }
 
@@ -182,6 +183,8 @@ export class Node {
       case "retry":
         return this.#retry();
       case "rollback":
+        // The command gives guard the time of two looks.
+        for (let looks = 0; looks < 2 && watcher.isBehind; looks++) await this.#wait(1);
         return this.#command("rollback", () => watcher.rollBack());
       case "file":
         this.outside.hasFile = event.isThere;
@@ -191,7 +194,7 @@ export class Node {
       case "kill":
         return this.#stopWatcher();
       case "corrupt-record":
-        for (const path of watcher.recordPaths) if (this.disk.find(path)) this.disk.save(path, '{"format": ');
+        watcher.corruptRecord();
         promises.noteCorruptRecord();
         return event.restarts && this.#stopWatcher();
       case "step-clock":

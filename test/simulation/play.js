@@ -8,13 +8,13 @@ export async function play(product, { setup, events }, trace) {
   return { broken, checked: node.promises.checked, excused: node.promises.excused };
 }
 
-/** The timeline without the events that it does not need, as rare.js would have it, and then its story. */
+/** The timeline without the events that it does not need, as a line for found.jsonl, and then its story. */
 export async function explain(product, timeline) {
   const { broken } = await play(product, timeline);
   const short = broken ? await shrunk(product, timeline, broken.promise) : timeline;
   const story = [];
   const result = await play(product, short, (line) => story.push(line));
-  return [sourceOf(short), ...story, result.broken?.message ?? "no promise is broken"].join("\n");
+  return [JSON.stringify(short), ...story, result.broken?.message ?? "no promise is broken"].join("\n");
 }
 
 async function shrunk(product, timeline, promise) {
@@ -24,13 +24,4 @@ async function shrunk(product, timeline, promise) {
     if ((await play(product, shorter)).broken?.promise === promise) shortest = shorter;
   }
   return shortest === timeline ? timeline : shrunk(product, shortest, promise);
-}
-
-function sourceOf({ setup: { watcher, ...setup }, events }) {
-  const literal = (fields) => JSON.stringify(fields).replace(/"(\w+)":/g, "$1: ");
-  const calls = events.map(({ kind, thenMs, ...fields }) => {
-    const rest = literal(fields) === "{}" ? "" : `, ${literal(fields)}`;
-    return `then(${thenMs / 1000}, "${kind}"${rest})`;
-  });
-  return `on(\n${[`"${watcher}"`, literal(setup), ...calls].map((line) => `  ${line},\n`).join("")}),`;
 }

@@ -10,7 +10,7 @@ import { QUICKER } from "./quicker.js";
 const MODULES = [
   "change/roll-back",
   "status/targets",
-  "commands/retry",
+  "change/retry",
   "store/installed-target",
   "store/layout",
   "fs/lock",
@@ -25,6 +25,7 @@ const MODULES = [
   "monitor/loop",
   "monitor/status-log",
   "monitor/until-done",
+  "policy/disk",
 ];
 
 /** By the last part of the import that each stands in for. `host.node` is the node whose timeline is being played. */

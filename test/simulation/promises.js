@@ -43,12 +43,18 @@ export class Promises {
   #verdicts = new Set();
   /** The pod that gave the last answer, if that was a healthy one. */
   #answeredBy;
+  /** The save that was the latest when it was asked. An answer that another save overtakes is not recorded. */
+  #answeredFor;
   /** The edits that have been ready, and those that the watcher has undone, once for each time. */
   #worked = new Set();
   #undone = [];
+  /** The edits that a person has rolled back to, after the record of which ones work was lost. */
+  #chosenBlindly = new Set();
   /** Guard has not had a whole turn since it was last paused. */
   #wasPaused = false;
   #isRecordCorrupt = false;
+  /** The pod that had worked is down with no edit to blame, people have been told so, and no answer has been recorded since. */
+  #hasRelapsed = false;
   #broken;
 
   constructor(node) {
@@ -83,25 +89,35 @@ export class Promises {
     const { live, clock } = this.node;
     const isSame = before?.edit === save.edit && !before.isUndone;
     const failures = this.#undone.filter((edit) => edit === save.edit).length;
+    const wasDown = this.#hasRelapsed || (before?.wasDown && !before.wasAccepted && !before.isLeftBehind);
     this.#text = live.text;
-    this.#save = isSame ? before : { ...save, before, at: clock.ms, failures, reboots: 0, left: [] };
+    const wasUnguarded = before?.wasUnguarded && !before.isLeftBehind;
+    if (isSame && !before.wasWatched) before.looks = 0;
+    if (isSame && before.wasAccepted) this.data.noteGoodOnTrial();
+    this.#save = isSame
+      ? before
+      : { ...save, before, wasUnguarded, at: clock.ms, failures, wasDown, looks: 0, reboots: 0, left: [] };
     this.data.doubts.noteSave(save);
   }
 
   noteTouch() {
     this.#text = this.node.live.text;
+    if (this.#save.wasWatched) return;
+    this.#save.looks = 0;
+    this.data.doubts.noteRewrite();
   }
 
   noteReboot() {
     const save = this.#lastUsableSave();
     if (!save.wasAccepted) save.reboots++;
-    this.data.doubts.noteGap({ isLong: true });
+    this.#noteGap({ mayHideEdit: true });
   }
 
   noteContainerKill() {
     const save = this.#lastUsableSave();
     const { kubelet } = this.node;
     save.wasKilled ||= !save.wasAccepted && kubelet.isListening && kubelet.pod.edit === save.edit;
+    save.downAt = this.node.clock.ms;
   }
 
   noteFileWrite(path) {
@@ -124,7 +140,8 @@ export class Promises {
   }
 
   noteStop() {
-    this.data.doubts.noteGap();
+    if (!this.#save.wasWatched) this.#save.looks = 0;
+    this.#noteGap();
   }
 
   noteStart() {
@@ -134,11 +151,13 @@ export class Promises {
   noteTurn(beganAt) {
     const { isKilled, troubles } = this.node;
     if (isKilled && this.files.isRestoring) this.checked.add("killed");
-    if (!isKilled && !troubles.has("paused")) this.data.noteWholeTurn();
     const canWrite = !isKilled && !troubles.has("disk-full") && !troubles.has("lock-held");
     if (canWrite && !troubles.has("paused")) {
       this.#wasPaused = false;
-      this.#save.wasWatched ||= this.#save.at <= beganAt;
+      if (this.#answeredBy && this.#answeredFor === this.#save) this.#hasRelapsed = false;
+      this.data.noteWholeTurn();
+      // One look cannot tell a finished save from one that is still being written.
+      if (this.#save.at <= beganAt) this.#save.wasWatched = ++this.#save.looks >= 2;
     }
     this.files.isRestoring = false;
     this.throwIfBroken();
@@ -146,6 +165,7 @@ export class Promises {
 
   noteAnswer(pod) {
     this.#answeredBy = pod;
+    this.#answeredFor = this.#save;
   }
 
   noteRefusedCommand(message) {
@@ -156,7 +176,7 @@ export class Promises {
     const { kubelet, outside, troubles, live, clock } = this.node;
     const { pod, isReady } = kubelet;
     const save = this.#lastUsableSave();
-    if (troubles.has("paused")) this.data.doubts.noteGap();
+    if (troubles.has("paused")) this.#noteGap();
     this.data.watch();
     if (isReady) this.#worked.add(pod.edit);
     if (!isReady) save.downAt = clock.ms;
@@ -187,12 +207,11 @@ export class Promises {
     if (!pod) return;
     this.node.trace?.(`${writer} wrote edit ${pod.edit} as ${pod.uid}`);
     if (pod.isRescue) this.checked.add("rescue");
-    if (writer === "watcher" && !isGuarded) this.#require("own", watcher.revision === save.revision);
+    if (writer === "watcher" && !isGuarded) this.#require("own", watcher.judges(save.revision));
     if (writer === "watcher" && isGuarded) this.#require("own", !troubles.has("paused"), "it was paused");
     if (writer === "watcher") this.#require("own", !troubles.has("lock-held"), "an installer held the lock");
     const from = save.now ?? save;
-    const onlyStops = pod.isRescue && !pod.hasImage;
-    if (onlyStops || pod.edit === from.edit) return;
+    if (pod.onlyStops || pod.edit === from.edit) return;
 
     this.data.checkWrite(pod, this.#lastUsableSave());
     if (writer === "retry") return;
@@ -201,6 +220,7 @@ export class Promises {
     if (!isPutBack) this.data.noteFallback(pod);
     if (writer === "rollback") Object.assign(save, { left: [], isRolledBack: true });
     else this.#checkFallback(from, pod, isPutBack);
+    if (writer === "rollback" && this.#isRecordCorrupt) this.#chosenBlindly.add(pod.edit);
     if (isGuarded && !save.isUndone) this.#require("kept", this.node.disk.holds(save.text));
     Object.assign(save, { now: pod, isUndone: true, isLeftBehind: !isPutBack });
     this.#status = undefined;
@@ -209,7 +229,12 @@ export class Promises {
   #checkFallback(from, to, isPutBack) {
     const save = this.#save;
     if (this.#works(from, true)) this.#require("healthy", this.#mayUndo());
-    if (!isPutBack) this.#require("undone", this.#worked.has(to.edit), `edit ${to.edit} has never worked`);
+    if (!isPutBack)
+      this.#require(
+        "undone",
+        this.#worked.has(to.edit) || this.#chosenBlindly.has(to.edit),
+        `edit ${to.edit} has never worked`,
+      );
     this.#require("flips", !save.left.includes(to.edit) && save.left.length < (this.#isUsable(save) ? 1 : 2));
     save.left.push(from.edit);
     this.#undone.push(from.edit);
@@ -223,6 +248,8 @@ export class Promises {
     this.node.trace?.(`${revision} ${phase}${reason ? ` ${reason}: ${status.message}` : ""}`);
     this.#checkSecret(status);
     if (!isKilled && writer === "watcher") this.#status = status;
+    const hadWorked = this.#worked.has(live.pod?.edit) && (save.wasAccepted || save.isUndone);
+    this.#hasRelapsed ||= phase === "Failed" && hadWorked && !this.node.kubelet.isReady;
     // A verdict is checked when it is reached, and not when a restart tells it again from the record.
     const verdict = `${revision} ${phase} ${time}`;
     if (phase === "Trial" || this.#verdicts.has(verdict)) return;
@@ -234,7 +261,8 @@ export class Promises {
       if (!isOwnAnswer || !this.#works(live.pod, true)) this.#require("broken", false);
       if (!save.isUndone) this.checked.add("healthy");
       if (live.pod) this.data.noteAccepted(live.pod);
-      Object.assign(this.#lastUsableSave(), { wasAccepted: true, wasUnguarded: false });
+      // A watcher that has been killed has recorded nothing, and has told nobody.
+      if (!isKilled) Object.assign(this.#lastUsableSave(), { wasAccepted: true, wasUnguarded: false });
     }
     if (phase === "FellBack" && reason !== "InvalidManifest")
       this.#require("through", isOwnAnswer, "it had not answered");
@@ -266,6 +294,10 @@ export class Promises {
     if (this.#broken) throw this.#broken;
   }
 
+  #noteGap(what) {
+    this.data.doubts.noteGap({ ...what, save: this.#save.wasWatched ? undefined : this.#save });
+  }
+
   #promiseOfEnding() {
     if (this.node.outside.brokenFile()) return "files";
     if (this.#save.isUndone) return "through";
@@ -283,7 +315,13 @@ export class Promises {
   }
 
   get #truth() {
-    return { node: this.node, save: this.#lastUsableSave(), latest: this.#save, worked: this.#worked };
+    return {
+      node: this.node,
+      save: this.#lastUsableSave(),
+      latest: this.#save,
+      worked: this.#worked,
+      chosenBlindly: this.#chosenBlindly,
+    };
   }
 
   #mayUndo() {

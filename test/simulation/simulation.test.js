@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MUTANTS } from "./mutants.js";
@@ -54,6 +55,17 @@ test.for(Object.keys(RARE))("%s", async (name) => {
   const { broken, checked } = await play(await sound, RARE[name]);
   if (broken) expect.fail(await explain(await sound, RARE[name]));
   expect(checked).not.toEqual(new Set());
+});
+
+test("the timelines that once broke a promise keep them all", { timeout: 120_000 }, async () => {
+  const lines = readFileSync(new URL("found.jsonl", import.meta.url), "utf8")
+    .trim()
+    .split("\n");
+  const stories = [];
+  for (const each of lines.map((line) => JSON.parse(line))) {
+    if ((await play(await sound, each)).broken) stories.push(await explain(await sound, each));
+  }
+  expect(stories).toEqual([]);
 });
 
 test.for(MUTANTS)("it catches a core that $fault", { timeout: 120_000 }, async ({ changes, timelines, breaks }) => {

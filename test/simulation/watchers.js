@@ -2,6 +2,7 @@
 
 export const FOLDERS = { manifests: "/etc/manifests", resources: "/etc/resources" };
 export const TIMEOUT_MS = 60_000;
+const CORRUPT = '{"format": ';
 
 class Watcher {
   isRunning = false;
@@ -33,15 +34,21 @@ class Watcher {
     };
   }
 
-  get recordPaths() {
-    return [this.layout.state, this.layout.spareState];
+  corruptRecord() {
+    const { disk } = this.node;
+    for (const path of [this.layout.state, this.layout.spareState]) if (disk.find(path)) disk.save(path, CORRUPT);
   }
 
-  async rollBack() {
+  get hasCorruptRecord() {
+    return this.node.disk.find(this.layout.state)?.bytes.length === CORRUPT.length;
+  }
+
+  rollBack() {
     const { openTarget, rollBack, withLock } = this.product;
-    await withLock(this.layout.lock, () =>
-      rollBack(openTarget(FOLDERS, this.layout.name, this.targetOptions), () => this.node.observer, { force: false }),
-    );
+    return withLock(this.layout.lock, () => {
+      const target = openTarget(FOLDERS, this.layout.name, this.targetOptions);
+      return target.withLockHeld(() => rollBack(target, () => this.node.observer, { force: false }));
+    });
   }
 }
 
@@ -58,13 +65,17 @@ export class Guard extends Watcher {
     // A rehearsal only reports, so none ever ends here.
     this.pod = new GuardedPod({ ...parts, target, rehearse: () => new Promise(() => {}), announceFiles() {} });
     this.isRunning = true;
-    target.saveRecord();
+    target.saveGuardRecord();
   }
 
   /** Gives the time until its next turn. */
   turn() {
     const { kubelet, outside } = this.node;
     return this.pod.turn(kubelet.isApiServer && !outside.isEtcdUp ? "etcd" : undefined);
+  }
+
+  get isBehind() {
+    return this.isRunning && this.product.isUnjudged(this.pod.target.read());
   }
 
   deliver(text) {
@@ -79,10 +90,11 @@ export class Guard extends Watcher {
     this.node.disk.rmSync(this.product.guardLayout(FOLDERS).pause);
   }
 
-  retry() {
-    const values = { "manifests-dir": FOLDERS.manifests, "resource-dir": FOLDERS.resources };
-    const get = ({ name }) => values[name];
-    return this.product.retry.run({ get, need: get, typed: () => [] });
+  async retry() {
+    const { lastRejection, openTarget, retryEdit, withLock } = this.product;
+    const last = lastRejection([openTarget(FOLDERS, this.layout.name, this.targetOptions)]);
+    if (!last || !this.isRunning || this.node.troubles.has("paused")) throw new Error("there is nothing to retry now");
+    await withLock(this.layout.lock, () => retryEdit(last.target, last.trial, false));
   }
 }
 
@@ -90,16 +102,28 @@ export class Monitor extends Watcher {
   livePath = this.layout.installedManifest;
   /** The revision of the process that runs. */
   revision;
+  /** The revision whose fallback `rollback` is seeing through itself. */
+  #rolledBack;
   #asleep;
   #wake;
 
   /** The revision that the monitor's own manifest asks for, if there is one. */
   get wanted() {
-    return this.product.monitoredRevision(this.layout);
+    return this.product.monitoredRevision(this.layout) ?? this.#rolledBack;
+  }
+
+  /** Whether it has any business with this revision's manifest. */
+  judges(revision) {
+    return this.revision === revision || this.#rolledBack !== undefined;
+  }
+
+  async rollBack() {
+    const { from, mayBeStuck } = await super.rollBack();
+    this.#rolledBack = mayBeStuck && this.product.monitoredRevision(this.layout) === undefined ? from : undefined;
   }
 
   start() {
-    const { InstalledTarget, Loop, ifUnchanged, untilDone } = this.product;
+    const { InstalledTarget, Loop, ifUnchanged, seeThrough, untilDone } = this.product;
     this.revision = this.wanted;
     this.isRunning = this.revision !== undefined;
     if (!this.isRunning) return;
@@ -112,16 +136,20 @@ export class Monitor extends Watcher {
         this.#asleep(ms);
       });
     };
-    this.#wake = async () => {
-      await untilDone({
+    const loop = new Loop({ ...parts, target, watchesAfterVerdict: false });
+    const monitor = () =>
+      untilDone({
         ...parts,
-        loop: new Loop({ ...parts, target, watchesAfterVerdict: false }),
+        loop,
         now: parts.observer.now,
         sleep,
         acknowledge: async () => {},
         hasUndeliveredReports: () => false,
         removeOwnPod: async (seen) => (await ifUnchanged(target, seen, () => target.removeMonitorPod())) === "written",
       });
+    this.#wake = async () => {
+      await (this.#rolledBack === undefined ? monitor() : seeThrough(loop, sleep));
+      this.#rolledBack = undefined;
       this.isRunning = false;
       this.#asleep(0);
     };
@@ -148,6 +176,7 @@ export class Monitor extends Watcher {
     const pod = { apiVersion: "v1", kind: "Pod", metadata, spec: { containers: [{ name: "monitor" }] } };
     const monitorPod = Buffer.from(JSON.stringify(pod));
     await writeInstall(plan, { monitorPod, copy: this.node.setup.annotate, print() {} });
+    this.#rolledBack = undefined;
     return plan.revision;
   }
 }

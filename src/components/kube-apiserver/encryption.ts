@@ -9,6 +9,9 @@ import type { Program } from "../program.ts";
 export const ENCRYPTION_FLAG = "encryption-provider-config";
 export const IDENTITY = "identity";
 const EVERY_RESOURCE = "*.*";
+const FILES_KEPT = 8;
+
+const parsed = new Map<string, Encryption | undefined>();
 
 /** Undefined where the file cannot be read, or is not understood. */
 export function encryptionOf(pod: Pod, program: Program, readHostFile?: ReadHostFile): Encryption | undefined {
@@ -19,10 +22,18 @@ export function encryptionOf(pod: Pod, program: Program, readHostFile?: ReadHost
   if (onHost === undefined || scriptsThatWrite(program, path).length > 0) return undefined;
   try {
     const bytes = readHostFile?.(onHost);
-    return bytes && parse(withoutNulls(readYaml(bytes)));
+    return bytes && parseOnce(bytes);
   } catch {
     return undefined;
   }
+}
+
+/** Each turn asks for each revision, and YAML is slow. */
+function parseOnce(bytes: Buffer): Encryption | undefined {
+  const key = digest(bytes.toString("latin1"));
+  if (parsed.size > FILES_KEPT) parsed.clear();
+  if (!parsed.has(key)) parsed.set(key, parse(withoutNulls(readYaml(bytes))));
+  return parsed.get(key);
 }
 
 /** The providers that `written` writes some resource with, and that `target` lacks for that resource. */
