@@ -76,7 +76,7 @@ export interface Failure {
   cause: Cause;
 }
 
-/** The pods as they were when the manifest was written. `running.ts` compares them with the present ones. */
+/** The pods as they were when the manifest was written. `baseline.ts` compares them with the present ones. */
 export interface Baseline {
   /** The manifest's ctime and identity. */
   writtenAt: number;

@@ -60,8 +60,9 @@ export class DataPromises {
 
   /** The product has made `pod` live, and `chosen` is the last usable manifest that a person saved. */
   checkWrite(pod, chosen) {
-    if (!this.#hasHadOtherSettings()) return;
     const lost = this.#stored.unreadableBy(pod.data).find((written) => canRead(chosen.data, written));
+    // Where no setting has ever differed, a write that passes does not count as a chance to fail.
+    if (!lost && !this.#hasHadOtherSettings()) return;
     this.require("data", !lost, `edit ${pod.edit} cannot read what was stored with ${JSON.stringify(lost)}`);
   }
 
