@@ -35,7 +35,7 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
     ...trial,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),
-    noFallback: whyNoFallback(trial, ended),
+    noFallback: whyNoFallback(trial, ended, facts),
   });
 }
 
@@ -70,18 +70,19 @@ function replacedRevision(facts: Facts): number | undefined {
   return ranNothingElse ? ended.replaced : liveRevision(ended);
 }
 
-function whyNoFallback({ arrival }: Trial, before: Trial | undefined): string | undefined {
+function whyNoFallback({ arrival }: Trial, before: Trial | undefined, facts: Facts): string | undefined {
   if (arrival === "found") return "guard found it in place, or it came while guard was paused";
   if (arrival === "installed" || !before) return undefined;
-  return wasBrokenAnyway(before) ? "the manifest before it did not work either" : undefined;
+  return wasBrokenAnyway(before, facts) ? "the manifest before it did not work either" : undefined;
 }
 
 /** A person who is repairing a pod that no edit broke must not have each attempt undone. */
-function wasBrokenAnyway({ state, arrival, noFallback, wasReady }: Trial): boolean {
+function wasBrokenAnyway({ state, arrival, noFallback, wasReady }: Trial, { files }: Facts): boolean {
   if (state.phase === "Trial") return noFallback !== undefined && !wasReady;
   if (state.phase !== "Failed") return false;
-  // A fallback that the kubelet never started is not known to be broken.
-  if (state.kind === "FallbackDown") return state.cause.reason !== REASON.neverStarted;
+  // A fallback that the kubelet never started, or that met other files, is not known to be broken.
+  const metOtherFiles = files?.changed.some(({ inUse, obstacle }) => inUse && !obstacle);
+  if (state.kind === "FallbackDown") return state.cause.reason !== REASON.neverStarted && !metOtherFiles;
   const isRecovering = state.kind === "Relapsed" && wasReady;
   const neverRan =
     state.cause.reason === REASON.shadowed || (arrival === "found" && state.cause.reason === REASON.invalid);

@@ -27,7 +27,7 @@ export class Doubts {
 
   noteSave(save) {
     if (this.#exposed?.edit !== save.edit) this.#doubt("logs gone", this.#exposed?.data);
-    if (this.#gap) this.#gap.save = save;
+    if (this.#gap) Object.assign(this.#gap, { save, looks: 0 });
     for (const kind of this.#open) this.#doubt(kind, save.data);
     // An installer writes a whole manifest, which is then damaged.
     if (save.behaviour === "unparsable" && !this.node.isGuarded) this.#doubt("logs gone", save.data);

@@ -319,7 +319,7 @@ export class Node {
 
   async #turn() {
     const { watcher } = this;
-    const beganAt = this.clock.ms;
+    const [beganAt, saves] = [this.clock.ms, this.saves.length];
     this.writer = "watcher";
     if (!watcher.isRunning) {
       this.#seenRuns = new Set();
@@ -328,7 +328,7 @@ export class Node {
     }
     const sleepMs = watcher.isRunning ? await watcher.turn() : TICK_MS;
     this.writer = "person";
-    this.promises.noteTurn(beganAt);
+    this.promises.noteTurn(beganAt, this.saves.length > saves);
     if (!this.isKilled) return sleepMs;
     this.trace?.("killed");
     this.#writesUntilKill = Number.POSITIVE_INFINITY;

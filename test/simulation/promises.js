@@ -148,14 +148,15 @@ export class Promises {
     this.data.noteStart();
   }
 
-  noteTurn(beganAt) {
+  /** A turn that a save overtakes records nothing. */
+  noteTurn(beganAt, wasOvertaken) {
     const { isKilled, troubles } = this.node;
     if (isKilled && this.files.isRestoring) this.checked.add("killed");
     const canWrite = !isKilled && !troubles.has("disk-full") && !troubles.has("lock-held");
     if (canWrite && !troubles.has("paused")) {
       this.#wasPaused = false;
       if (this.#answeredBy && this.#answeredFor === this.#save) this.#hasRelapsed = false;
-      this.data.noteWholeTurn();
+      if (!wasOvertaken) this.data.noteWholeTurn();
       // One look cannot tell a finished save from one that is still being written.
       if (this.#save.at <= beganAt) this.#save.wasWatched = ++this.#save.looks >= 2;
     }
