@@ -43,9 +43,9 @@ export class ApiServerChecks {
     return atFirstListener(await onThisNode(given, pod, question), (each) => this.#checkAnew(each, pod, question));
   }
 
-  async #confirm(given: Credentials, { proven, uid, timeoutMs }: ApiQuestion): Promise<Failure | undefined> {
+  async #confirm(given: Credentials, { uid, timeoutMs }: ApiQuestion): Promise<Failure | undefined> {
     const kept = this.#kept;
-    if (!kept || !proven || kept.uid !== uid || performance.now() > kept.until) return undefined;
+    if (!kept || kept.uid !== uid || performance.now() > kept.until) return undefined;
     const { connection, server, failure } = kept;
     const again = await checkHealth(connection, { ...given, server }, Math.min(timeoutMs, KEPT_TIMEOUT_MS));
     return again?.cause.reason === failure.cause.reason && again.status === failure.status ? again : undefined;
@@ -62,7 +62,7 @@ export class ApiServerChecks {
       const mirror = proven ? undefined : await findMirror(api, this.node, pod);
       if (mirror && "cause" in mirror) return mirror;
       const failure = await checkHealth(connection, credentials, timeoutMs);
-      if (proven && failure?.contact === "answered") {
+      if (failure?.contact === "answered") {
         this.#kept = { connection, server, failure, uid, until: performance.now() + MAX_AGE_MS };
       }
       if (failure) return failure;
