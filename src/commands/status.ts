@@ -1,8 +1,8 @@
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
 import { staticPodsOfAllNodes } from "../status/all-nodes.ts";
+import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { statusDiff } from "../status/status-diff.ts";
-import { untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
 import { freshViewOf, type View } from "../status/view.ts";
 import { messageOf, plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";

@@ -1,6 +1,7 @@
 import { headline } from "../policy/status.ts";
+import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { openTarget, targetNames } from "../status/targets.ts";
-import { targetsToWaitFor, untilGuardHasLooked } from "../status/targets-to-wait-for.ts";
+import { targetsToWaitFor } from "../status/targets-to-wait-for.ts";
 import { type FreshView, freshViewOf, type View } from "../status/view.ts";
 import { EXIT, type Verdict, waitForVerdict } from "../status/wait-for-verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
