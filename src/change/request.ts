@@ -6,7 +6,7 @@ import { pruneOldEdits, storeEdit, storeNextRevision } from "../guard/edits.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { nudged, progressOf } from "../manifest/fallback.ts";
 import type { Manifest } from "../manifest/parse.ts";
-import { riskOfRequest } from "../policy/data-risk.ts";
+import { riskOfRequest, riskOfUnseenEdit } from "../policy/data-risk.ts";
 import { type Disk, liveTrial } from "../policy/disk.ts";
 import { forgive } from "../policy/transitions.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
@@ -70,7 +70,8 @@ export function riskOfMakingLive(target: GuardedTarget, { pod }: Manifest, revis
   const others = disk.revisions.map((each) => each.pod);
   // Of two images of a program that we do not know, only their order tells which is the newer.
   const since = dataFolders(pod, others[0]) ? revision : undefined;
-  return riskOfRequest(target.dataSettingsOf(pod, others), disk, since);
+  const risk = riskOfRequest(target.dataSettingsOf(pod, others), disk, since);
+  return revision === undefined ? risk : (risk ?? riskOfUnseenEdit(disk.record, pod));
 }
 
 /** A save that guard has not seen is kept, like every other that is replaced. */

@@ -6,7 +6,7 @@ import type { Instant, Monotonic } from "./deadline.ts";
 import { type Disk, type LiveFallback, type LiveRevision, wantedRevision } from "./disk.ts";
 import type { PodInstance, Run } from "./evidence.ts";
 import type { Baseline, Start } from "./record.ts";
-import { hasChangedSince, mayBeUp, startTimes, timesOf } from "./starts.ts";
+import { hasChangedSince, hasStartedSince, mayBeUp, startTimes, timesOf } from "./starts.ts";
 
 type Manifest = LiveRevision | LiveFallback;
 
@@ -85,6 +85,9 @@ function atWrite(recorded: Baseline, disk: Disk, live: Manifest, pods: PodInstan
 
   const neverListed = !recorded.starts && recorded.writtenAt === live.changedAt;
   const isNoted = neverListed || (last !== undefined && last.uid === recorded.pod);
+  // To save the same manifest again does not settle whose pod it is that has restarted under it.
+  const wasInDoubt = recorded.identity === live.identity && recorded.madeFrom !== live.identity;
+  if (isNoted && wasInDoubt && last && hasStartedSince(recorded, last)) return baseline;
   if (isNoted && recorded.madeFrom !== undefined)
     return { ...baseline, madeFrom: recorded.madeFrom, revision: recorded.revision };
   if (!last) return baseline;

@@ -8,6 +8,7 @@ import {
   whyNeverRestore,
   whyNotAtFault,
 } from "../components/data.ts";
+import type { Pod } from "../manifest/pod.ts";
 import { skippedRevisions, writerOf } from "./data-mark.ts";
 import { isProvenHarmless } from "./data-proof.ts";
 import { type Disk, type Revision, revisionIn, wantedRevision } from "./disk.ts";
@@ -25,7 +26,7 @@ export function riskOfFallback(record: Judging, target: Revision, facts: Facts):
   return (
     whyNeverRestore(target.pod) ??
     dataRisk(writerOf(target, record.data).settings, writers) ??
-    riskOfUnseenEdit(record, target) ??
+    riskOfUnseenEdit(record, target.pod) ??
     riskOfRestore(record, facts) ??
     whyInnocent(target, facts)
   );
@@ -68,9 +69,10 @@ function knownWriters({ data, good }: TargetRecord, disk: Disk): Writer[] {
   return [...data.used, { revision: revision.number, settings: onceAccepted(writerOf(revision, data).settings) }];
 }
 
-function riskOfUnseenEdit({ data: { gap } }: Judging, target: Revision): string | undefined {
-  if (!gap || gap.hasClue || !storesData(target.pod)) return undefined;
-  return `${target.pod.metadata.name} may have run with an edit that nobody saw, and changed its data. Fix the file`;
+/** Asked of every manifest that has been live before. One that a person has just written is the fix. */
+export function riskOfUnseenEdit({ data: { gap } }: TargetRecord, pod: Pod): string | undefined {
+  if (!gap || gap.hasClue || !storesData(pod)) return undefined;
+  return `${pod.metadata.name} may have run with an edit that nobody saw, and changed its data. Fix the file`;
 }
 
 /** A file that says where the data is goes back only if the program never got that far with it. */

@@ -30,7 +30,7 @@ import { certainFailure, outsideCause, whyRelapsed } from "./verdict.ts";
 /** Gives nothing while there is nothing to judge. */
 export function decide(facts: Facts, settings: Settings, memory: Memory): Decision | undefined {
   const undoing = putBack(facts, settings);
-  if (undoing) return { ...undoing, steps: undoing.steps ?? [], memory, passed: [] };
+  if (undoing) return { ...undoing, steps: undoing.steps ?? [], memory: withoutStreak(memory), passed: [] };
   const followed = followDisk(facts, settings);
   if (!followed) return undefined;
 
@@ -46,7 +46,7 @@ export function decide(facts: Facts, settings: Settings, memory: Memory): Decisi
     steps: [
       ...(move.steps ?? []),
       ...reconcile(record.current, facts, settings),
-      ...(isRescuing ? [] : nudges(turn, record.current)),
+      ...(isRescuing ? [] : nudges(turn, record)),
       ...linkToGood(record, facts),
     ],
     memory: memoryAfter(turn, before.current, hasMoved, health),
@@ -54,6 +54,12 @@ export function decide(facts: Facts, settings: Settings, memory: Memory): Decisi
     refusal: move.refusal,
     observed: { ...before, baseline: facts.baseline },
   };
+}
+
+/** A turn that does not judge the pod may have missed a failed probe. */
+function withoutStreak(memory: Memory): Memory {
+  const { passing: _, ...since } = memory.since;
+  return { ...memory, since };
 }
 
 /** What was timed for another trial, or another stage of this one, starts again. */

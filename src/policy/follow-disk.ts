@@ -77,12 +77,14 @@ function whyNoFallback({ arrival }: Trial, before: Trial | undefined, facts: Fac
 }
 
 /** A person who is repairing a pod that no edit broke must not have each attempt undone. */
-function wasBrokenAnyway({ state, arrival, noFallback, wasReady }: Trial, { files }: Facts): boolean {
+function wasBrokenAnyway({ state, arrival, noFallback, wasReady }: Trial, { files, record }: Facts): boolean {
   if (state.phase === "Trial") return noFallback !== undefined && !wasReady;
   if (state.phase !== "Failed") return false;
-  // A fallback that the kubelet never started, or that met other files, is not known to be broken.
+  // A fallback that the kubelet never started, that met other files, or that has no probe, is not known to be broken.
   const metOtherFiles = files?.changed.some(({ inUse, obstacle }) => inUse && !obstacle);
-  if (state.kind === "FallbackDown") return state.cause.reason !== REASON.neverStarted && !metOtherFiles;
+  const isUnknown =
+    state.cause.reason === REASON.neverStarted || metOtherFiles || record.probing?.judgedBy === "restarts";
+  if (state.kind === "FallbackDown") return !isUnknown;
   const isRecovering = state.kind === "Relapsed" && wasReady;
   const neverRan =
     state.cause.reason === REASON.shadowed || (arrival === "found" && state.cause.reason === REASON.invalid);

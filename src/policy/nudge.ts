@@ -6,9 +6,9 @@
  */
 import { fallbackNote } from "../manifest/annotations.ts";
 import type { LiveFallback, LiveRevision } from "./disk.ts";
-import type { Facts, Step, Turn } from "./facts.ts";
+import type { Facts, Judging, Step, Turn } from "./facts.ts";
 import { replacementMs } from "./health.ts";
-import { type Goal, goalOf, isAtRest, isSwapped, type Trial } from "./states.ts";
+import { type Goal, goalOf, isAtRest, isSwapped } from "./states.ts";
 
 /** Without a pinned UID each change is a new pod, which needs time to show itself before the next would stop it. */
 const NUDGE_EVERY_MS = { pinned: 450, unpinned: 1900, whileStopping: 5000 };
@@ -21,10 +21,12 @@ const GIVE_UP_MS = 300_000;
 /** An annotation that is older was left by a process that was killed. Its pod is not restarted to be rid of it. */
 const LEFTOVER_MS = 60_000;
 
-export function nudges(turn: Turn, { state }: Trial): Step[] {
+export function nudges(turn: Turn, { current: { state }, data }: Judging): Step[] {
   const { live } = turn.facts;
   const goal = goalOf(state);
   if (isAtRest(state) || live.kind === "invalid" || live.rescueStage) return [];
+  // The kubelet would replace a pod that has started, and delete the logs that show whether it reached its data.
+  if (live.kind === "revision" && data.unproven?.lastStart) return [];
   if (live.kind === "revision") return !goal && isBeingHurried(turn.facts) ? nudgeRevision(turn, live) : [];
   return goal && state.phase === "FallingBack" && isSwapped(state) ? nudgeFallback(turn, goal, live) : [];
 }

@@ -67,7 +67,8 @@ export function rescue(turn: Turn, record: Judging): Move | undefined {
   if (live.rescueStage !== underWay.stage) return enter(record, underWay);
 
   // A kubelet that is down would miss a stage.
-  const spent = timers.elapsed("rescueStage", facts.kubelet !== "down", underWay.stage) ?? 0;
+  const spent = timers.elapsed("rescueStage", facts.kubelet !== "down", underWay.stage);
+  if (spent === undefined) return { record };
   switch (underWay.stage) {
     case "stop":
       if (isPortClosed(answer) && spent >= STOP_MS.least) return enter(record, { ...underWay, stage: "forget" });

@@ -21,11 +21,11 @@ export class DataPromises {
     this.doubts.watch();
   }
 
-  noteAccepted({ data }) {
+  noteAccepted({ data }, mayBeUnrecorded) {
     this.#stored.abandonFor(data);
-    this.doubts.noteAccepted();
     this.#accepted.push(data);
-    this.#targets = [data];
+    this.#targets = mayBeUnrecorded ? [...this.#targets, data] : [data];
+    if (!mayBeUnrecorded) this.doubts.noteAccepted();
   }
 
   /** The good revision has been installed again, so a fallback is meant for one before it. */

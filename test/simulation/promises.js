@@ -115,8 +115,10 @@ export class Promises {
 
   noteContainerKill() {
     const save = this.#lastUsableSave();
-    const { kubelet } = this.node;
-    save.wasKilled ||= !save.wasAccepted && kubelet.isListening && kubelet.pod.edit === save.edit;
+    const { kubelet, isGuarded, watcher } = this.node;
+    // A good revision that is installed again has another trial.
+    const isOnTrial = !save.wasAccepted || (!isGuarded && watcher.wanted !== undefined);
+    save.wasKilled ||= isOnTrial && kubelet.isListening && kubelet.pod.edit === save.edit;
     save.downAt = this.node.clock.ms;
   }
 
@@ -261,7 +263,7 @@ export class Promises {
     if (phase === "Healthy") {
       if (!isOwnAnswer || !this.#works(live.pod, true)) this.#require("broken", false);
       if (!save.isUndone) this.checked.add("healthy");
-      if (live.pod) this.data.noteAccepted(live.pod);
+      if (live.pod) this.data.noteAccepted(live.pod, isKilled);
       // A watcher that has been killed has recorded nothing, and has told nobody.
       if (!isKilled) Object.assign(this.#lastUsableSave(), { wasAccepted: true, wasUnguarded: false });
     }
