@@ -64,7 +64,7 @@ function withPods(
   };
 }
 
-/** With no record, a manifest that guard finds in place, or that is known to be good, is taken to be running. */
+/** With no record, the first manifest that guard finds, or one that is known to be good, is taken to be running. */
 function firstBaseline({ record, owner, fallbackTarget, revisions }: Disk, live: Manifest): Baseline {
   const { good, data } = record;
   // The pod of a revision that was tried since may still be there. An installer may also have gone back to a lower number.
@@ -72,7 +72,7 @@ function firstBaseline({ record, owner, fallbackTarget, revisions }: Disk, live:
     revisions.some(({ number }) => number > (good ?? number) && number < live.revision) ||
     (owner === "installer" && data.gap !== undefined);
   const isKnown = !wasDisturbed && (good === live.revision || fallbackTarget?.digest === live.digest);
-  const runsAlready = live.kind === "revision" && (live.arrival === "found" || isKnown);
+  const runsAlready = live.kind === "revision" && ((live.arrival === "found" && good === undefined) || isKnown);
   return { writtenAt: live.changedAt, ...(runsAlready && madeFrom(live)) };
 }
 
@@ -85,9 +85,7 @@ function atWrite(recorded: Baseline, disk: Disk, live: Manifest, pods: PodInstan
 
   const neverListed = !recorded.starts && recorded.writtenAt === live.changedAt;
   const isNoted = neverListed || (last !== undefined && last.uid === recorded.pod);
-  // To save the same manifest again does not settle whose pod it is that has restarted under it.
-  const wasInDoubt = recorded.identity === live.identity && recorded.madeFrom !== live.identity;
-  if (isNoted && wasInDoubt && last && hasStartedSince(recorded, last)) return baseline;
+  if (isNoted && last && wasInDoubt(recorded, live, last)) return baseline;
   if (isNoted && recorded.madeFrom !== undefined)
     return { ...baseline, madeFrom: recorded.madeFrom, revision: recorded.revision };
   if (!last) return baseline;
@@ -100,6 +98,12 @@ function atWrite(recorded: Baseline, disk: Disk, live: Manifest, pods: PodInstan
   const installedAt = disk.installation?.writtenAt;
   const isOlder = !isOrderLost && installedAt !== undefined && monotonic(last.createdAt) <= monotonic(installedAt);
   return { ...baseline, madeFrom: isOlder ? EARLIER_MANIFEST : undefined };
+}
+
+/** To save the same manifest again does not settle whose pod it is. */
+function wasInDoubt(recorded: Baseline, { identity }: Manifest, pod: PodInstance): boolean {
+  if (!recorded.starts || recorded.identity !== identity || recorded.madeFrom === identity) return false;
+  return recorded.madeFrom === undefined || hasStartedSince(recorded, pod);
 }
 
 /** Times then do not show which came first, so any pod may be older than the manifest. */

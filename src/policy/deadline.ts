@@ -10,7 +10,8 @@ export interface Instant {
 /** Places the wall-clock time of a file or a pod on the monotonic clock. */
 export type Monotonic = (wall: number) => number;
 
-export type Deadline = { kind: "running"; boot: string; at: number } | { kind: "paused"; left: number };
+/** Earlier formats did not store the boot of a paused one. */
+export type Deadline = { kind: "running"; boot: string; at: number } | { kind: "paused"; boot?: string; left: number };
 
 export function deadlineIn(ms: number, now: Instant): Deadline {
   return { kind: "running", boot: now.boot, at: now.ms + ms };
@@ -21,11 +22,11 @@ export function timeLeft(deadline: Deadline, now: Instant): number {
 }
 
 export function isFromEarlierBoot(deadline: Deadline, now: Instant): boolean {
-  return deadline.kind === "running" && deadline.boot !== now.boot;
+  return (deadline.boot ?? now.boot) !== now.boot;
 }
 
 export function pausedWhile(held: boolean, deadline: Deadline, now: Instant): Deadline {
   if (held === (deadline.kind === "paused")) return deadline;
   const left = timeLeft(deadline, now);
-  return held ? { kind: "paused", left } : deadlineIn(left, now);
+  return held ? { kind: "paused", boot: now.boot, left } : deadlineIn(left, now);
 }

@@ -80,7 +80,8 @@ function timeAllowed({ facts, settings, timers }: Turn, trial: Trial, deadline: 
   const { renewals, reboots = 0 } = trial;
   const whole = deadlineIn(settings.timeoutMs, now);
   if (isFromEarlierBoot(deadline, now)) {
-    return { remaining: reboots < RENEWALS || facts.interrupted ? whole : deadlineIn(0, now), reboots: reboots + 1 };
+    const left = deadlineIn(deadline.kind === "paused" ? deadline.left : 0, now);
+    return { remaining: reboots < RENEWALS || facts.interrupted ? whole : left, reboots: reboots + 1 };
   }
   if (facts.interrupted) return { remaining: whole };
   if (renewals >= RENEWALS || trial.wasRescuedInVain) return { remaining: deadline };

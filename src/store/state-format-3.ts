@@ -10,7 +10,7 @@ export const wallTime = number.check(z.minimum(0), z.maximum(8e15));
 export const cause = z.object({ reason: text, message: text });
 export const deadline = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("running"), boot: text, at: number }),
-  z.object({ kind: z.literal("paused"), left: number }),
+  z.object({ kind: z.literal("paused"), boot: z.optional(text), left: number }),
 ]);
 export const rescueStage = z.object({ stage: z.enum(["stop", "forget", "revive"]), round: text });
 
