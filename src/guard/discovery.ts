@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { manifestNames, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
 import { fullName, namespaceOf, revisionLabel } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/validate.ts";
 import { isCopyFile } from "../rehearsal/copy-files.ts";
-import { type Folders, installedName, layoutOf } from "../store/layout.ts";
+import { type Folders, installedName, type Layout, layoutOf } from "../store/layout.ts";
 import { messageOf } from "../text.ts";
 import type { GuardRecord } from "./records.ts";
 
@@ -26,7 +26,7 @@ export interface Discovery {
 export function discover(folders: Folders, known: Map<string, GuardedFile>): Discovery {
   const names = manifestNames(folders.manifests);
   const read = (file: string): ValidFile | undefined => validManifest(join(folders.manifests, file));
-  const owned = names.filter((file) => isInstallers(folders, file, read(file)));
+  const owned = names.filter((file) => isInstallers(folders, file));
   const installed = owned.map(installedName);
   const files = new Map([...known].filter(([name, { file }]) => !owned.includes(file) && !installed.includes(name)));
   const warnings = new Map<string, string>();
@@ -77,13 +77,17 @@ function succeeds(file: string, guarded: string, pod: string, present: string[])
   return !present.includes(guarded) || !MANIFEST_NAME.test(guarded) || (isNamedForPod(file) && !isNamedForPod(guarded));
 }
 
-function isInstallers(folders: Folders, file: string, manifest: ValidFile | undefined): boolean {
+/** Whether an installer has written this target's manifest, which ends guard's claim to it. */
+export function isTakenOver({ installedManifest }: Layout): boolean {
+  const manifest = validManifest(installedManifest);
+  return manifest !== undefined && revisionLabel(manifest.pod) !== undefined;
+}
+
+function isInstallers(folders: Folders, file: string): boolean {
   const name = installedName(file);
   if (name === undefined) return false;
-  if (file.endsWith("-startup-monitor-pod.yaml") || (manifest && revisionLabel(manifest.pod) !== undefined)) {
-    return true;
-  }
   const layout = layoutOf(folders, name);
+  if (file === basename(layout.monitorManifest) || isTakenOver(layout)) return true;
   return existsSync(layout.state) && ![layout.guardRecord, layout.spareGuardRecord].some(existsSync);
 }
 

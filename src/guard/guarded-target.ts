@@ -16,6 +16,7 @@ import { writeRecordOrSpare } from "../store/record-file.ts";
 import type { StoredRevision } from "../store/revisions.ts";
 import { messageOf } from "../text.ts";
 import { classifySave } from "./classify.ts";
+import { isTakenOver } from "./discovery.ts";
 import { keepOpenInode } from "./late-write.ts";
 import { PodFiles } from "./pod-files.ts";
 import type { GuardRecord } from "./records.ts";
@@ -153,6 +154,8 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
 
   saveGuardRecord(changes: Partial<GuardRecord> = {}): void {
     Object.assign(this.guarded, changes);
+    // The installer removed the record on purpose, and guard lets the target go only at its next scan.
+    if (isTakenOver(this.layout)) return;
     const { guardRecord, spareGuardRecord } = this.layout;
     this.orWarn(guardRecord, () => writeRecordOrSpare(guardRecord, spareGuardRecord, this.guarded));
   }

@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
+import { readGuardRecord } from "../../src/guard/records.ts";
 import { layoutOf } from "../../src/store/layout.ts";
 import { test } from "../support/fixture.js";
 
@@ -14,4 +15,18 @@ test("a save that comes between the last look and the rename is kept", ({ box })
   box.write("manifests/web.yaml", "saved at the last moment");
   target.replaceLive(Buffer.from("restored"));
   expect(Object.values(box.snapshot()).filter(Boolean)).toEqual(["restored", "saved at the last moment"]);
+});
+
+test("a lost guard record is written again, unless an installer has taken the pod over", async ({ box }) => {
+  const folders = { manifests: box.path("manifests"), resources: box.path("resources"), lockFile: box.path("lock") };
+  const layout = layoutOf(folders, "web");
+  const record = { file: "web.yaml", pod: "default/web", annotate: true };
+  const guardedTarget = () => new GuardedTarget(layout, record, { warn() {} });
+  await guardedTarget().catchUp();
+  expect(readGuardRecord(layout)).toEqual(record);
+
+  expect((await box.install(box.pod())).code).toBe(0);
+  await guardedTarget().catchUp();
+  guardedTarget().saveGuardRecord({ stoodAside: true });
+  expect(readGuardRecord(layout)).toBeUndefined();
 });
