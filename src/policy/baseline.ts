@@ -116,8 +116,11 @@ function wasSetBackUnseen(recorded: Baseline, live: Manifest, pods: PodInstance[
 /** The pods as they were at the write. */
 function beforeWrite(recorded: Baseline, live: Manifest, pods: PodInstance[], monotonic: Monotonic): PodInstance[] {
   const isEarlier = (time: number): boolean => monotonic(time) < monotonic(live.changedAt);
-  // The pod that was there at the last look is earlier, whatever the clock has done since.
-  const wasThere = ({ uid }: PodInstance): boolean => uid === recorded.pod && uid !== live.pod.metadata.uid;
+  // A copy that has since become the manifest was written before the last look, and so before its pod.
+  const wasMadeUnderCopy = recorded.identity === undefined && recorded.madeFrom === undefined;
+  // Any other pod that was there at the last look is earlier, whatever the clock has done since.
+  const wasThere = ({ uid }: PodInstance): boolean =>
+    uid === recorded.pod && uid !== live.pod.metadata.uid && !wasMadeUnderCopy;
   return pods
     .map((pod) => (wasThere(pod) && !isEarlier(pod.createdAt) ? pod : withRuns(pod, (run) => isEarlier(run.startedAt))))
     .filter((pod) => wasThere(pod) || isEarlier(pod.createdAt) || startTimes(pod).length > 0);

@@ -78,7 +78,7 @@ export interface Failure {
 
 /** The pods as they were when the manifest was written. `baseline.ts` compares them with the present ones. */
 export interface Baseline {
-  /** The manifest's ctime and identity. */
+  /** The manifest's ctime, and its identity unless a copy overruled it. */
   writtenAt: number;
   identity?: string;
   /** By pod UID and container, the last start that is not this manifest's. Absent until the pods have been listed. */

@@ -20,12 +20,12 @@ function pod(uid, createdAt, ...starts) {
 /** Gives a function that takes one look at the node, and remembers the baseline for the next. */
 function watcher(disk = {}) {
   let baseline;
-  return (live, pods, now = 1000) => {
+  return ({ shadow, ...live }, pods, now = 1000) => {
     const clock = new WallClock();
     const instant = { boot: "1", ms: now * 1000, wall: now * 1000 };
     clock.note(instant);
     const record = { baseline, good: disk.lastKnownGood, data: {} };
-    baseline = updatedBaseline({ revisions: [], ...disk, record }, live, pods, {
+    baseline = updatedBaseline({ revisions: [], ...disk, shadow, record }, live, pods, {
       now: instant,
       monotonic: clock.monotonic,
     });
@@ -104,7 +104,18 @@ test("a pod from before the clock was set back may be older than the manifest or
 });
 
 test("a pod that is made under a copy of the manifest is not the manifest's", () => {
-  expect(watcher({ shadow: "web.yaml.bak" })(EDIT, [pod("next", 115, 116)])).toBe("unknown next");
+  expect(watcher()({ ...EDIT, shadow: "web.yaml.bak" }, [pod("next", 115, 116)])).toBe("unknown next");
+});
+
+test.for([
+  { file: "the copy", live: EDIT, runs: "new next web:1" },
+  { file: "the untouched original", live: FOUND, runs: "unknown next" },
+  { file: "a later save", live: manifest("c", 200), runs: "unknown next" },
+])("with $file left as the manifest, a pod that was made under a copy is $runs", ({ live, runs }) => {
+  const look = watcherOfOldPod();
+  const next = pod("next", 115, 116);
+  expect(look({ ...FOUND, shadow: "web2.yaml" }, [next])).toBe("unknown next");
+  expect(look(live, [next])).toBe(runs);
 });
 
 test("with no list, only a manifest that has run all along is known to run", () => {
