@@ -113,9 +113,10 @@ function hasDependencyJustReturned({ facts, settings, timers }: Turn): boolean {
 }
 
 export function relapseCause(turn: Turn): Cause {
-  const { answer, running, files } = turn.facts;
-  // A manifest that has had its verdict has made its pod, whatever the list shows.
-  const { reason, message } = running.kind !== "new" && answer?.kind === "unhealthy" ? answer.cause : diagnose(turn);
+  const { answer, running, files, shadow } = turn.facts;
+  // A manifest that has had its verdict has made its pod, whatever the list shows, unless a copy overrules it.
+  const isListMisleading = running.kind !== "new" && !shadow;
+  const { reason, message } = isListMisleading && answer?.kind === "unhealthy" ? answer.cause : diagnose(turn);
   return withFileEvidence(cause(reason, `unhealthy with no edit: ${message}`), files);
 }
 

@@ -270,6 +270,15 @@ describe.concurrent("guard", () => {
     expect(box.note("web.yaml").reason).toBe("CrashLooping");
   });
 
+  test("undoes a broken copy that the kubelet was running before it became the manifest", async ({ box, expect }) => {
+    const guard = await guarded(box);
+    box.write("manifests/web2.yaml", box.pod({ flags: ["--wrong"] }));
+    expect((await guard.reached("Failed")).reason).toBe("Shadowed");
+    fs.rmSync(box.path(FILE));
+    await guard.reached("FellBack");
+    expect(box.note("web2.yaml").reason).toBe("CrashLooping");
+  });
+
   test("prints its own pod, with its flags", async ({ box, expect }) => {
     const { stdout } = await box.run("guard", "--print-manifest", "--image=localhost/monitor:1", "--only=etcd");
     const [{ image, args, volumeMounts }] = parse(stdout).spec.containers;
