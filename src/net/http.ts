@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { unescape as percentDecoded } from "node:querystring";
 import { type ConnectionOptions, createSecureContext, type SecureContext, type SecureContextOptions } from "node:tls";
 import dispatch from "undici/lib/api/api-request.js";
@@ -56,6 +57,8 @@ export class Connection {
   readonly #sockets = new AbortController();
 
   constructor({ origin }: URL, tls?: TlsOptions) {
+    // Each socket leaves a listener behind, which goes with the connection. Node would warn of a leak at the eleventh.
+    setMaxListeners(0, this.#sockets.signal);
     const connect = { ...tls, signal: this.#sockets.signal, maxCachedSessions: 0 };
     const timeouts = { connectTimeout: 0, headersTimeout: 0, bodyTimeout: 0, keepAliveTimeoutThreshold: 500 };
     this.#client = new Client(origin, { connect, ...timeouts });

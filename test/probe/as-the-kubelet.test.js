@@ -146,6 +146,19 @@ describe("the connection", () => {
     await until("the listener to be missed", async () => (await routine()).contact === "refused", { everyMs: 500 });
   });
 
+  test("that the server closes after each answer causes no warning", async ({ box }) => {
+    const port = await serve(box, (_, response) => response.setHeader("connection", "close").end());
+    const warnings = [];
+    const note = ({ name }) => warnings.push(name);
+    process.on("warning", note);
+    box.onEnd(() => process.off("warning", note));
+    const ask = prober({ name: "web", node: "node1", nodeIp: "127.0.0.1", warn() {} });
+    for (let asked = 0; asked < 20; asked++) {
+      expect(await ask(podOf({ httpGet: { port } }), { timeoutMs: 20_000, isRoutine: true })).toEqual(HEALTHY);
+    }
+    expect(warnings).toEqual([]);
+  });
+
   test("to the API server is a new one in each turn", async ({ box }) => {
     const api = await fakeApi(box);
     const options = { name: "kube-apiserver", credentials: credentialSource(api.kubeconfig) };
