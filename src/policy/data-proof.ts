@@ -67,9 +67,9 @@ export function isProvenHarmless(unproven: Unproven, pod: Pod, facts: Facts): bo
   return later.every((run, index) => run.restart === harmlessStarts + index && diedEarly(run));
 }
 
-/** Every start but the latest was harmless, and that one has yet to show how far it gets. */
+/** Any start before the latest was harmless, and that one has yet to show how far it gets. */
 export function lacksOnlyLatestStart({ harmlessStarts, lastStart }: Unproven): boolean {
-  return harmlessStarts > 0 && harmlessStarts === lastStart?.restart;
+  return harmlessStarts === lastStart?.restart;
 }
 
 /** The log of a program that we do not know proves nothing. */

@@ -97,8 +97,8 @@ function wasSavedAgain(trial: Trial, facts: Facts): boolean {
 }
 
 /**
- * A failure is often seen just as a container starts again, before its log shows whether it gets to its data this time.
- * Where it never did before, and the fallback depends on it, the verdict waits a little.
+ * A failure is often seen just as a container starts, before its log shows whether it gets to its data.
+ * Where no earlier start did, and the fallback depends on it, the verdict waits a little.
  */
 export function isAwaitingProof({ facts, timers }: Turn, record: Judging): boolean {
   const { unproven } = record.data;
