@@ -11,6 +11,7 @@ type TimerName =
   | "cannotReadData"
   | "sameErrorAgain"
   | "awaitingProof"
+  | "proofOverdue"
   | "failing"
   | "dependencyDown"
   | "dependencyBack"

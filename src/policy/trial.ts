@@ -104,7 +104,10 @@ export function isAwaitingProof({ facts, timers }: Turn, record: Judging): boole
   const { unproven } = record.data;
   const target = facts.fallbackTarget;
   if (!unproven || !target || !lacksOnlyLatestStart(unproven)) return false;
-  return riskOfFallback(record, target, facts) !== undefined && !timers.hasLasted("awaitingProof", FIRST_LINES_MS);
+  if (riskOfFallback(record, target, facts) === undefined) return false;
+  timers.elapsed("proofOverdue", timers.hasLasted("awaitingProof", FIRST_LINES_MS));
+  // A turn reads the log before it probes, and a probe can hang for most of the wait. So the log is read once more.
+  return !timers.heldLastTurn("proofOverdue");
 }
 
 /** The record is rewritten when the reason changes, not for each new wording of it. */
