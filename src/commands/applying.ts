@@ -85,7 +85,7 @@ export async function makeLive(
   const isFallback = guardedTarget(args, destination)?.read().live.kind === "fallback";
   const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback;
   warnIfPinned(live, next);
-  if (changed) await askIfUnsafe(args, destination, next);
+  if (changed) await askIfUnsafe(args, destination, next, report?.losses ?? []);
   else if (!isJson(args)) print(`${live.path} is unchanged`);
 
   const guard = new TemporaryGuard(args, destination);
@@ -141,10 +141,10 @@ function warnIfPinned(live: ManifestFile, { pod, digest }: Manifest): void {
   warn("metadata.uid is the live pod's, so the kubelet may restart it only for a new image: remove or change the UID");
 }
 
-async function askIfUnsafe(args: Args, destination: Destination, next: Manifest): Promise<void> {
-  const concern = concernAbout(args, destination, next);
-  if (!concern) return;
-  warn(concern);
+async function askIfUnsafe(args: Args, destination: Destination, next: Manifest, losses: string[]): Promise<void> {
+  const concerns = [...losses, concernAbout(args, destination, next) ?? []].flat();
+  if (concerns.length === 0) return;
+  for (const concern of concerns) warn(concern);
   if (args.get(yesFlag) || (await exitingOnSignals(() => confirm("Apply it?", false)))) return;
   throw new Error(`${destination.live.path} is as it was; --yes applies the change without asking`);
 }

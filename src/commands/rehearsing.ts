@@ -91,6 +91,7 @@ export function printRehearsal(report: Report): void {
   (report.kind === "couldNotRun" ? warn : print)(plainText(verdictLine(report)));
   if (report.calls.length > 0) print(`  note: ${callsLine(report)}`);
   if (exitCodeOf(report) !== 0) return;
+  for (const warning of warningsOf(report)) print(`  warning: ${warning}`);
   for (const what of report.checked) print(`  checked: ${plainText(what)}`);
   for (const what of report.unchecked) print(`  not checked: ${plainText(what)}`);
   if (!report.liveManifest) print("  no live manifest defines this pod, so it would be a new one");
@@ -100,5 +101,10 @@ export function rehearsalJson(report: Report): object {
   const { name, liveManifest, kind, checked, unchecked, calls, seconds } = report;
   const detail = report.kind === "failed" ? report.cause : report.kind === "passed" ? {} : { message: report.why };
   const result = kind.charAt(0).toUpperCase() + kind.slice(1);
-  return { name, liveManifest, result, ...detail, checked, notChecked: unchecked, calls, seconds };
+  const warnings = warningsOf(report);
+  return { name, liveManifest, result, ...detail, checked, notChecked: unchecked, calls, warnings, seconds };
+}
+
+function warningsOf({ losses, warnings }: Rehearsal): string[] {
+  return [...losses, ...warnings].map((warning) => plainText(warning));
 }

@@ -11,7 +11,8 @@ const WRAPPER =
   /^(exec|eval|command|env|nice|ionice|chrt|taskset|numactl|nohup|setsid|stdbuf|timeout|flock|setpriv|gosu|su-exec|sudo|chroot|nsenter|busybox|tini(-static)?|dumb-init|catatonit|go-runner|kube-log-runner|hyperkube|watch-termination|.*entrypoint.*|.*\.sh)$/;
 
 /** Given twice, these add up. Of any other flag, the last counts. */
-const LIST_FLAG = /^(etcd-servers(-overrides)?|emulated-version|feature-gates|runtime-config|.*-admission-plugins)$/;
+const LIST_FLAG =
+  /^(etcd-servers(-overrides)?|emulated-version|feature-gates|runtime-config|.*-admission-plugins|controllers|authorization-mode|api-audiences|service-account-(issuer|key-file))$/;
 
 /** The container's variables. One that the kubelet fills in is unresolved. */
 export function environmentOf(container: Container): Variables {

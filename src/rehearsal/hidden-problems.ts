@@ -7,7 +7,7 @@ import { serverProblems } from "./check-servers.ts";
 import { EXPIRED } from "./compare-copies.ts";
 import { stateOf, wouldStartAgain } from "./live-pod.ts";
 import { liveComponent, type Node } from "./node.ts";
-import type { Coverage } from "./outcome.ts";
+import { type Coverage, noCoverage } from "./outcome.ts";
 
 interface Check {
   run(component: KnownComponent, coverage: Coverage): Cause[] | Promise<Cause[]>;
@@ -30,7 +30,7 @@ export async function hiddenProblem(
       continue;
     }
     if (!live || !(await isDisproved(live))) return problems[0];
-    const ofLive = await run(live, { checked: [], unchecked: [], calls: [] });
+    const ofLive = await run(live, noCoverage());
     const shared = new Set(ofLive.map((problem) => identityOf(problem, live)));
     const own = problems.find(
       (problem) => EXPIRED.test(problem.message) || !shared.has(identityOf(problem, component)),

@@ -15,6 +15,14 @@ export interface Coverage {
   unchecked: string[];
   /** What a copy may have called outside itself. */
   calls: string[];
+  /** What may be a slip, or may be meant. */
+  warnings: string[];
+  /** What works now and would stop, which may be meant too. `apply` asks first. */
+  losses: string[];
+}
+
+export function noCoverage(): Coverage {
+  return { checked: [], unchecked: [], calls: [], warnings: [], losses: [] };
 }
 
 export type Rehearsal = Outcome & Coverage;

@@ -26,7 +26,7 @@ import { isolationDoubt, mountedScript, otherContainers, runsDirectly, wordsOf }
 import { stateOf } from "./live-pod.ts";
 import { type Context, liveManifests, type Node } from "./node.ts";
 import { KUBELET_DOWN } from "./observe.ts";
-import { type Coverage, failed, type Outcome, type Rehearsal, Stop } from "./outcome.ts";
+import { type Coverage, failed, noCoverage, type Outcome, type Rehearsal, Stop } from "./outcome.ts";
 import type { Plan } from "./plan.ts";
 import { runCopy } from "./run-copy.ts";
 
@@ -39,7 +39,7 @@ export async function rehearse(
   node: Node,
   { timeoutMs = DEFAULT_TIMEOUT_MS, progress = () => {} }: Partial<Pick<Context, "timeoutMs" | "progress">> = {},
 ): Promise<Rehearsal> {
-  const coverage: Coverage = { checked: [], unchecked: [], calls: [] };
+  const coverage = noCoverage();
   const outcome = await steps(manifest, { ...node, timeoutMs, progress }, coverage).catch(
     (error): Outcome =>
       error instanceof Stop ? error.outcome : { kind: "couldNotRun", why: plainText(messageOf(error)) },
