@@ -7,6 +7,8 @@ import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
 import type { Settings } from "../policy/facts.ts";
+import { ClusterWatch } from "../probe/cluster/watch.ts";
+import { clusterNodeOf } from "../rehearsal/node.ts";
 import { rehearse } from "../rehearsal/rehearse.ts";
 import { Reports } from "../report/reports.ts";
 import { type Folders, guardLayout } from "../store/layout.ts";
@@ -85,8 +87,10 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
       const podLog = log.child({ target: layout.name });
       const parts = podPartsOf(watching, layout.name, podLog);
       const target = new GuardedTarget(layout, record, parts.targetOptions);
+      const cluster = new ClusterWatch(clusterNodeOf(node));
       return new GuardedPod({
         ...parts,
+        observer: { ...parts.observer, cluster: (question) => cluster.results(question) },
         settings,
         target,
         log: podLog,

@@ -75,6 +75,10 @@ export interface KnownComponent extends Component, Program {
   listeners: Listener[];
   /** Those at which kube-apiserver may reach it, for etcd. */
   clientListeners?: Listener[];
+  /** Where it serves the cluster's API on the node's network. */
+  apiListener?: Listener;
+  /** For a controller manager whose flags can be read. */
+  controllers?: Controllers;
   copy: CopyRules;
   /** Whether it cannot be healthy while `other`, on the same node, is down. */
   dependsOn?(other: KnownComponent): boolean;
@@ -86,6 +90,13 @@ export interface KnownComponent extends Component, Program {
   drain?: Drain;
   etcdClient?: EtcdClient;
   apiClient?: ApiClient;
+}
+
+export interface Controllers {
+  /** Those that workloads need, and that are turned off without being named. */
+  omitted: string[];
+  /** Each works under a service account of its own, and not with the controller manager's few rights. */
+  haveOwnAccounts: boolean;
 }
 
 /** Where a server listens, and how long its flags ask it to drain. */
@@ -121,4 +132,6 @@ export interface ApiClient {
   kubeconfigSetting: string;
   /** The kubeconfigs with which it checks its own clients. */
   delegated: (string | undefined)[];
+  /** The lease that it must hold to work. Undefined where it needs none, or that cannot be told. */
+  lease(readHostFile: ReadHostFile): { namespace: string; name: string } | undefined;
 }

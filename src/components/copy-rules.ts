@@ -1,5 +1,4 @@
 /** How a copy of a program is moved to spare ports, and cut off from the cluster. */
-import type { Probe } from "../manifest/pod.ts";
 import { type Listener, LOOPBACK, urlOf } from "./listeners.ts";
 
 /** Where a copy writes: a volume in memory. */
@@ -42,8 +41,8 @@ export interface CopyRules {
   waitsForApi?: true;
   /** Why other users of the node could reach a copy where they cannot reach the real pod. */
   lessClosed?: string;
-  /** Whether a probe's credential is valid only with an object that the cluster stores. */
-  needsAccount?(probe: Probe): boolean;
+  /** Whether an Authorization header is valid only with an object that the cluster stores. */
+  needsAccount?(authorization: string): boolean;
   /** What a copy still calls outside itself, in words for a person. */
   calls?: string[];
   /** What a healthy copy does not show, in words for a person. */

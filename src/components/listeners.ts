@@ -53,6 +53,11 @@ export function accepts({ host }: Listener, address: string): boolean {
   return host === undefined || ["0.0.0.0", "::", "", numeric(address)].includes(numeric(host));
 }
 
+/** Where a process on the node reaches the listener. */
+export function dialledHost({ host }: Listener): string {
+  return !host || ["0.0.0.0", "::"].includes(host) ? LOOPBACK : host;
+}
+
 function portOf(text: string): number {
   return /^\d+$/.test(text) && Number(text) > 0 && Number(text) < 65_536 ? Number(text) : Number.NaN;
 }

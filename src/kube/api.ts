@@ -106,7 +106,7 @@ export class Api {
       throw new HttpError(503, `cannot ${what}: the API server is still starting`);
     }
     if (response.status === 403) throw new HttpError(403, `the permission to ${what} is missing`);
-    const detail = response.body.match(/"message":\s*"((?:[^"\\]|\\.){0,300})/)?.[1] ?? "";
+    const detail = statusMessageIn(response.body);
     throw new HttpError(response.status, plainText(`cannot ${what}: status ${response.status} ${detail}`));
   }
 
@@ -119,6 +119,11 @@ export class Api {
       ? body.includes("/readyz")
       : /^\[-\](informer-sync|poststarthook\/(rbac|crd|start-apiext))/m.test(body);
   }
+}
+
+/** The start of a Status's message, also where the body was cut short. */
+export function statusMessageIn(body: string): string {
+  return body.match(/"message":\s*"((?:[^"\\]|\\.){0,300})/)?.[1]?.replaceAll('\\"', '"') ?? "";
 }
 
 /** Repeats a read and a conditional write until no other writer came between them. */

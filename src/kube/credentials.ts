@@ -29,16 +29,20 @@ export function certifiedAs(name: string): TlsOptions {
   return { checkServerIdentity: (_host, certificate) => checkServerIdentity(bare, certificate) };
 }
 
-let latest: { pem: string; context: SecureContext } | undefined;
+/** Room for the node's own clients, and the reporters'. */
+const KEPT_CONTEXTS = 8;
+const contexts = new Map<string, SecureContext>();
 
 /** Parsing the certificates costs more than a handshake, so it is done again only when one has changed. */
 function secureContextOf(ca?: string, cert?: string, key?: string): SecureContext {
   const pem = [ca, cert, key].join("\0");
-  if (latest?.pem !== pem) latest = { pem, context: secureContextFor({ ca, cert, key }) };
-  return latest.context;
+  const context = contexts.get(pem) ?? secureContextFor({ ca, cert, key });
+  if (!contexts.has(pem) && contexts.size === KEPT_CONTEXTS) contexts.clear();
+  contexts.set(pem, context);
+  return context;
 }
 
-function credentialsOf(config: Kubeconfig): Credentials {
+export function credentialsOf(config: Kubeconfig): Credentials {
   try {
     const [ca, cert, key, token] = [config.ca, config.cert, config.key, config.token].map(contentsOf);
     if (token !== undefined && !/^[!-~]+$/.test(token)) throw new Error("the token is empty, or is not one word");

@@ -61,12 +61,9 @@ const userSchema = z.object({
 type User = z.infer<typeof userSchema>;
 type KubeconfigFile = z.infer<typeof schema> & { folder: string };
 
-const parseFile = cachedByStamp(
-  (path): KubeconfigFile => ({
-    ...checked(schema, withoutNulls(readYaml(readInput(path, MAX_BYTES)))),
-    folder: dirname(path),
-  }),
-);
+type Locate = (path: string) => string;
+
+const parseFile = cachedByStamp((path) => checked(schema, withoutNulls(readYaml(readInput(path, MAX_BYTES)))));
 
 /** The files that kubectl would read, or nothing if there is none. */
 export function kubectlConfigs(): string[] | undefined {
@@ -79,11 +76,15 @@ function hasContents(path: string): boolean {
   return stats && (stats.size > 0 || stats.isFIFO());
 }
 
-/** Several files are merged as kubectl does it: the first to set a value, or to use a name, wins. */
-export function readKubeconfig(pathOrPaths: string | string[]): Kubeconfig {
+/**
+ * Several files are merged as kubectl does it: the first to set a value, or to use a name, wins.
+ * `locate` is for a kubeconfig whose paths are those of the node or of a container, and not this process's.
+ */
+export function readKubeconfig(pathOrPaths: string | string[], locate: Locate = (path) => path): Kubeconfig {
   const paths = [pathOrPaths].flat();
-  const files = paths.map((path) => blaming(path, () => parseFile(path, statSync(path))));
-  return blaming(paths.join(":"), () => currentContextOf(files));
+  const read = (located: string): z.infer<typeof schema> => parseFile(located, statSync(located));
+  const files = paths.map((path) => ({ ...blaming(path, () => read(locate(path))), folder: dirname(path) }));
+  return blaming(paths.join(":"), () => currentContextOf(files, locate));
 }
 
 function blaming<T>(path: string, read: () => T): T {
@@ -94,7 +95,7 @@ function blaming<T>(path: string, read: () => T): T {
   }
 }
 
-function currentContextOf(files: KubeconfigFile[]): Kubeconfig {
+function currentContextOf(files: KubeconfigFile[], locate: Locate): Kubeconfig {
   const current = files.map((file) => file["current-context"]).find(Boolean);
   if (!current) throw new Error("current-context is not set");
   const { context } = named(files, "context", current, (file) => file.contexts);
@@ -107,7 +108,7 @@ function currentContextOf(files: KubeconfigFile[]): Kubeconfig {
   const address = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
   if (!URL.canParse(address)) throw new Error("the cluster's server is not a URL");
   const inFile = (file: string | undefined, { folder } = userEntry ?? clusterEntry): Source | undefined =>
-    file ? { file: resolve(folder, file) } : undefined;
+    file ? { file: locate(resolve(folder, file)) } : undefined;
   const inline = (data: string | undefined, encoding: BufferEncoding): Source | undefined =>
     data ? { data: Buffer.from(data, encoding) } : undefined;
   return {

@@ -77,6 +77,11 @@ export function parseArguments(words: string[]): { flags: Map<string, string>; o
   return { flags, operands };
 }
 
+/** As Go reads a boolean flag. */
+export function isFalse(value: string): boolean {
+  return /^(false|f|0)$/i.test(value);
+}
+
 /** The flags of whatever the container runs, also inside a shell script. */
 export function flagsOf(container: Container): Map<string, string> {
   return new Map(invocationsOf(container).flatMap(({ argv }) => [...parseArguments(argv).flags]));

@@ -1,6 +1,7 @@
 /** What the loop needs from the folders below it. */
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
+import type { ClusterResult } from "../policy/cluster-result.ts";
 import type { Instant } from "../policy/deadline.ts";
 import type { Disk } from "../policy/disk.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "../policy/evidence.ts";
@@ -37,6 +38,16 @@ export interface Question {
   isRoutine?: boolean;
 }
 
+export interface ClusterQuestion {
+  pod: Pod;
+  /** That of last-known-good. */
+  good?: Pod;
+  /** When its manifest was written. */
+  writtenAt: number;
+  /** Differs for each pod and each restart. Absent in a turn that has not listed the pods. */
+  start?: string;
+}
+
 /** Gathers the evidence about one target. None of its methods rejects. */
 export interface Observer {
   now(): Instant;
@@ -46,6 +57,8 @@ export interface Observer {
   /** `made` is the pod that the manifest has made, if it has. */
   obstacles(pod: Pod, context: { made?: PodInstance; fallbackPod?: Pod }): Promise<Obstacle[]>;
   kubelet(): Promise<KubeletState>;
+  /** Whether a pod that answers its probes is of use to the cluster. Only guard asks. */
+  cluster?(question: ClusterQuestion): Promise<ClusterResult[] | undefined>;
   /** Whether anything but logs and sockets has changed in these host folders. Undefined where that cannot be seen. */
   hasWritten(folders: string[], since: number): boolean | undefined;
 }

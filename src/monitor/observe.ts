@@ -4,10 +4,10 @@ import type { Instant } from "../policy/deadline.ts";
 import { type Disk, type Live, type LiveFallback, type LiveRevision, liveTrial, revisionIn } from "../policy/disk.ts";
 import type { PodInstance } from "../policy/evidence.ts";
 import type { Facts } from "../policy/facts.ts";
-import { whichPodRuns } from "../policy/running.ts";
+import { type Running, whichPodRuns } from "../policy/running.ts";
 import { timesOf } from "../policy/starts.ts";
 import { isAtRest } from "../policy/states.ts";
-import type { Observer } from "./interfaces.ts";
+import type { ClusterQuestion, Observer } from "./interfaces.ts";
 import { WallClock } from "./wall-clock.ts";
 
 const PROBE_TIMEOUT_MS = { usual: 4000, hurried: 400 };
@@ -79,7 +79,19 @@ export async function observe(
     depth === "all" ? observer.kubelet() : ("unknown" as const),
   ]);
   const hasWritten = running.kind === "previous" ? undefined : lookForWrites(disk, live, made, observer);
-  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, now: now() };
+  const isServing = answer.kind !== "unhealthy" && running.kind !== "previous";
+  const cluster = isServing ? await observer.cluster?.(clusterQuestion(disk, live, pods && running)) : undefined;
+  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, cluster, now: now() };
+}
+
+function clusterQuestion(disk: Disk, live: LiveRevision | LiveFallback, running?: Running): ClusterQuestion {
+  const restarts = running?.kind === "new" ? running.containers.map(({ runs }) => runs.at(-1)?.restart) : [];
+  return {
+    pod: live.pod,
+    good: revisionIn(disk, disk.record.good)?.pod,
+    writtenAt: live.changedAt,
+    start: running && [running.kind, running.uid, ...restarts].join(),
+  };
 }
 
 /** The log of a program that we do not know proves nothing, so its folders are looked at, where a fallback depends on it. */

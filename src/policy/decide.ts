@@ -1,4 +1,5 @@
 /** One turn of the state machine. It has no I/O, clock or randomness, and each step that it asks for can be repeated. */
+import { withClusterNotes } from "./cluster.ts";
 import { crashingContainer, latestStarts, startsBeforeTrial, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
 import { updatedMark } from "./data-mark.ts";
 import { isFromEarlierBoot } from "./deadline.ts";
@@ -43,7 +44,7 @@ export function decide(facts: Facts, settings: Settings, memory: Memory): Decisi
   const hasMoved = !isSameStage(record.current, before.current);
   const isRescuing = record.rescue !== undefined || before.rescue !== undefined;
   return {
-    record: { ...record, baseline: baselineAfter(record.current, hasMoved, health, facts) },
+    record: { ...withClusterNotes(record, facts), baseline: baselineAfter(record.current, hasMoved, health, facts) },
     steps: [
       ...(move.steps ?? []),
       ...reconcile(record.current, facts, settings),

@@ -3,6 +3,7 @@ import type { DataSettings } from "../components/data.ts";
 import type { Cause } from "../manifest/cause.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { FileEvidence } from "./changed-files.ts";
+import type { ClusterResult } from "./cluster-result.ts";
 import type { Instant, Monotonic } from "./deadline.ts";
 import type { Disk, Live } from "./disk.ts";
 import type { Answer, KubeletState, Obstacle, PodInstance } from "./evidence.ts";
@@ -21,6 +22,8 @@ export interface Facts extends Disk {
   running: Running;
   /** Absent where there was no pod to ask. */
   answer?: Answer;
+  /** Absent where the pod does not answer, or nothing checks the cluster. */
+  cluster?: ClusterResult[];
   obstacles: Obstacle[];
   kubelet: KubeletState;
   /** Absent where no files are tracked, or the pod is well. */

@@ -1,6 +1,7 @@
 /** All that the policy knows of a target from one turn to the next. Nothing is worked out from its history. */
 import type { DataSettings } from "../components/data.ts";
 import type { Cause } from "../manifest/cause.ts";
+import type { ClusterNotes } from "./cluster-result.ts";
 import type { Run } from "./evidence.ts";
 import { isAtRest, type Trial } from "./states.ts";
 
@@ -20,6 +21,8 @@ export interface TargetRecord {
   /** The highest trial and revision that have been recorded. */
   lastTrial: number;
   lastRevision: number;
+  /** What a change must not break. */
+  cluster?: ClusterNotes;
   baseline?: Baseline;
   rescue?: Rescue;
   probing?: Probing;

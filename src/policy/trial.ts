@@ -1,6 +1,7 @@
 /** Judges a revision that is on trial, and chooses what follows a failure. */
 import { type Cause, cause } from "../manifest/cause.ts";
 import { withBlame, withFileEvidence, withFilesLeft } from "./changed-files.ts";
+import { awaitedCheck, clusterFailure } from "./cluster.ts";
 import { startsSoFar } from "./crashes.ts";
 import { lacksOnlyLatestStart } from "./data-proof.ts";
 import { riskOfFallback } from "./data-risk.ts";
@@ -26,9 +27,11 @@ const FIRST_LINES_MS = 20_000;
 type Allowance = { remaining: Deadline } & Partial<Pick<Trial, "renewals" | "reboots">>;
 type OnTrial = Extract<State, { phase: "Trial" }>;
 
-export function acceptIfHealthy(turn: Turn, record: Judging, { passingMs, stable }: Health): Judging | undefined {
+export function acceptIfHealthy(turn: Turn, record: Judging, health: Health): Judging | undefined {
   const { facts } = turn;
-  const isHealthy = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
+  const { passingMs, stable } = health;
+  const hasPassedProbes = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
+  const isHealthy = hasPassedProbes && !awaitedCheck(record, facts, health);
   // The pod that counts is the one that the manifest's own bytes make.
   return isHealthy && !isBeingHurried(facts) ? accept(record, facts) : undefined;
 }
@@ -47,11 +50,14 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
   const overdueMs = -timeLeft(deadline, now);
   const isOverdue = !waits && overdueMs >= 0 && !awaitsRescue(turn, record.current, overdueMs);
   const excusing = isFromEarlierBoot(state.deadline, now) ? { ...turn, excusedStarts: startsSoFar(facts) } : turn;
-  const failure = certainFailure(excusing, record, health) ?? (isOverdue ? lateFailure(turn, health) : undefined);
+  const failure =
+    certainFailure(excusing, record, health) ??
+    (isOverdue || settings.earlyFallback ? clusterFailure(record, facts, health) : undefined) ??
+    (isOverdue ? lateFailure(turn, health) : undefined);
   const isStale = failure && !isOverdue && isAboutRepairedFile(failure.message, facts);
   if (failure && !isStale && !isAwaitingProof(turn, record)) return fail(turn, record, failure);
 
-  const finding = outside ? { message: outside } : findingToRecord(turn, state, health);
+  const finding = outside ? { message: outside } : findingToRecord(turn, record, state, health);
   return { record: amend(record, { state: { phase: "Trial", deadline, finding } }) };
 }
 
@@ -119,8 +125,11 @@ export function isAwaitingProof({ facts, timers }: Turn, record: Judging): boole
 }
 
 /** The record is rewritten when the reason changes, not for each new wording of it. */
-function findingToRecord(turn: Turn, state: OnTrial, health: Health): Finding | undefined {
-  if (health.passingMs !== undefined) return undefined;
+function findingToRecord(turn: Turn, record: Judging, state: OnTrial, health: Health): Finding | undefined {
+  if (health.passingMs !== undefined) {
+    const awaited = awaitedCheck(record, turn.facts, health);
+    return awaited && { message: `waiting to see that ${awaited.shows}` };
+  }
   const { reason, message } = findingOf(turn);
   if (reason === undefined) return { message };
   return reason === state.finding?.reason ? state.finding : withFileEvidence({ reason, message }, turn.facts.files);

@@ -1,8 +1,9 @@
 /** A copy has failed. Is that the change's doing, or would a copy of the live manifest fail in the same way? */
 import { isDeepStrictEqual } from "node:util";
 import type { KnownComponent } from "../components/component.ts";
-import { LOOPBACK } from "../components/listeners.ts";
+import { dialledHost } from "../components/listeners.ts";
 import type { Cause } from "../manifest/cause.ts";
+import type { Probe } from "../manifest/pod.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { isolationDoubt, mountedScript } from "./isolation.ts";
 import { wouldStartAgain } from "./live-pod.ts";
@@ -40,7 +41,7 @@ async function excuseProbes(
   const statuses = answers.map(statusOf);
   const failing = (form.kind === "full" ? form.probes : []).flatMap((probe, index) =>
     answers[index]?.kind === "unhealthy"
-      ? { index, status: statuses[index], needsAccount: component.copy.needsAccount?.(probe) }
+      ? { index, status: statuses[index], needsAccount: component.copy.needsAccount?.(authorizationOf(probe)) }
       : [],
   );
   if (!failing.every(({ status, needsAccount }) => status === 403 || (status === 401 && needsAccount)))
@@ -69,10 +70,14 @@ async function excuseProbes(
 
 function askLivePod(component: KnownComponent, live: KnownComponent): Promise<Answer[]> {
   const probes = aimedProbes(component, (listener) => {
-    const { host, port } = counterpart(listener, live);
-    return { host: !host || ["0.0.0.0", "::"].includes(host) ? LOOPBACK : host, port };
+    const ofLive = counterpart(listener, live);
+    return { host: dialledHost(ofLive), port: ofLive.port };
   });
   return askProbes(probes, live.name);
+}
+
+function authorizationOf({ httpGet }: Probe): string {
+  return httpGet?.httpHeaders?.find(({ name }) => /^authorization$/i.test(name))?.value ?? "";
 }
 
 function statusOf(answer: Answer | undefined): number | undefined {
@@ -112,5 +117,5 @@ async function copyOfLive(result: Result, live: KnownComponent, context: Context
   if (isDeepStrictEqual(component.pod.spec, live.pod.spec)) return result;
   if (isolationDoubt(live) ?? mountedScript(live, context.host)) return undefined;
   context.progress(`rehearsing the live ${live.name}, to compare`);
-  return runCopy(live, context, component).catch(() => undefined);
+  return runCopy(live, context, { probesOf: component }).catch(() => undefined);
 }

@@ -4,6 +4,7 @@ import { knownComponentOf } from "../components/component-of.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
 import type { KubeletHealth } from "../kubelet/health.ts";
+import type { ClusterNode } from "../probe/cluster/clients.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { isCopyFile } from "./copy-files.ts";
 
@@ -22,6 +23,10 @@ export interface Context extends Node {
   /** How long a copy may take to become healthy. */
   timeoutMs: number;
   progress(doing: string): void;
+}
+
+export function clusterNodeOf({ name, manifestsDir, host }: Pick<Node, "name" | "manifestsDir" | "host">): ClusterNode {
+  return { name, manifestsDir, host, component: (wanted) => liveComponent(manifestsDir, wanted) };
 }
 
 /** In the kubelet's order: of two files for one pod, it runs the last. */

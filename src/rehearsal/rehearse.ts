@@ -5,6 +5,7 @@
  * 2. Get its images onto the node.
  * 3. For a control-plane component, check the addresses, files and servers that isolating a copy will hide.
  * 4. Have the kubelet run an isolated copy beside the live pod, until it exits or passes its probes.
+ * 5. See that the cluster checks which pass with the live pod pass with the change too.
  *
  * A check that the live manifest fails too, although its pod works, says nothing about the change.
  */
@@ -16,6 +17,7 @@ import { allContainers, fullName, type Pod } from "../manifest/pod.ts";
 import { validate } from "../manifest/validate.ts";
 import { hostPathProblems } from "../probe/host-paths.ts";
 import { messageOf, plainText } from "../text.ts";
+import { checkAccess, forecastCluster } from "./check-cluster.ts";
 import { unreadFiles } from "./check-files.ts";
 import { comparedWithLive } from "./compare-copies.ts";
 import { removeLeftoverCopies } from "./copy-files.ts";
@@ -107,9 +109,12 @@ async function rehearseComponent(
   const hidden = await hiddenProblem(component, live, context, coverage);
   if (hidden) return { kind: "failed", cause: hidden };
 
-  const result = await runCopy(component, context);
+  const result = await runCopy(component, context, { inspect: (plan) => checkAccess(plan, live, context, coverage) });
   coverage.calls.push(...(component.copy.calls ?? []));
   const outcome = await comparedWithLive(result, live, context, coverage);
+  if (outcome.kind === "failed") return outcome;
+  const useless = result.fault ?? (live && (await forecastCluster(component, live, context, coverage)));
+  if (useless) return { kind: "failed", cause: useless };
   if (outcome.kind !== "passed") return outcome;
   describeCopy(result.plan, coverage);
   return { ...outcome, unreadFiles: unreadFiles(component) };

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { KnownComponent } from "../components/component.ts";
 import { LOOPBACK } from "../components/listeners.ts";
 import { ownStats } from "../fs/files.ts";
+import type { Cause } from "../manifest/cause.ts";
 import { ETCD, type Pod } from "../manifest/pod.ts";
 import { checkTcp } from "../net/checks.ts";
 import type { Answer } from "../policy/evidence.ts";
@@ -27,11 +28,21 @@ export interface Result {
   plan: Plan;
   /** One for each probe, where the copy ran and failed by them. */
   answers?: Answer[];
+  /** What `inspect` found. */
+  fault?: Cause;
 }
 
 class ScratchEtcdFailed extends Error {}
 
-export async function runCopy(component: KnownComponent, context: Context, probesOf?: KnownComponent): Promise<Result> {
+export interface CopyOptions {
+  /** Whose probes the copy is asked, if not its own. */
+  probesOf?: KnownComponent;
+  /** Looks for a fault in a copy that is up, before it is removed. */
+  inspect?(plan: Plan): Promise<Cause | undefined>;
+}
+
+export async function runCopy(component: KnownComponent, context: Context, options: CopyOptions): Promise<Result> {
+  const { probesOf, inspect } = options;
   const attempt = (etcd: KnownComponent | string): Promise<Result> =>
     withCopy(
       context.manifestsDir,
@@ -45,7 +56,11 @@ export async function runCopy(component: KnownComponent, context: Context, probe
           etcd,
           probesOf,
         }),
-      async (plan) => ({ plan, ...(await watch(plan, context)) }),
+      async (plan) => {
+        const seen = await watch(plan, context);
+        const isUp = seen.outcome.kind === "passed" || seen.answers !== undefined;
+        return { plan, ...seen, fault: isUp ? await inspect?.(plan) : undefined };
+      },
     );
   try {
     return await attempt(liveComponent(context.manifestsDir, ETCD) ?? "etcd is not a static pod on this node");

@@ -101,6 +101,7 @@ export const format3Schema: z.ZodMiniType<Stored> = z.pipe(
     failures: z.record(text, z.object({ undone: number, at: number, cause })),
     lastTrial: number,
     lastRevision: number,
+    cluster: z.optional(z.record(text, z.enum(["passes", "stopped"]))),
     baseline: z.optional(baseline),
     rescue: z.optional(z.extend(rescueStage, { trial: number, pod: text, revision: number })),
     probing: z.optional(probing),

@@ -17,6 +17,7 @@ export function apiServer(pod: Pod, program: Program): KnownComponent {
     ...program,
     pod,
     listeners: [listener],
+    apiListener: pod.spec.hostNetwork && !Number.isNaN(listener.port) ? listener : undefined,
     copy: apiServerCopy(program, listener),
     etcdClient: etcdClientOf(pod, program),
     dependsOn: (other) => other.name === ETCD && mayPointAt(program, other),

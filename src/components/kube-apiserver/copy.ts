@@ -32,10 +32,7 @@ export function apiServerCopy(program: Program, listener: Listener): CopyRules {
     overrulingFlags: ["openshift-config"],
     outputFlags: ["audit-log-path", ...SERVER_OUTPUT_FLAGS],
     reportingFlags: REPORTING_FLAGS,
-    needsAccount: ({ httpGet }) =>
-      (httpGet?.httpHeaders ?? []).some(
-        ({ name, value }) => /^authorization$/i.test(name) && STORED_TOKEN.test(value ?? ""),
-      ),
+    needsAccount: (authorization) => STORED_TOKEN.test(authorization),
     calls: Object.entries(CALLED).flatMap(([flag, what]) => (program.settings.get(flag) ? `${what} of --${flag}` : [])),
     notShown: "how it does with the cluster's own data and load",
   };

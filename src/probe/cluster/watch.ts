@@ -1,0 +1,89 @@
+/** Runs the cluster checks of one pod for as long as it answers its probes. */
+
+import type { KnownComponent } from "../../components/component.ts";
+import { knownComponentOf } from "../../components/component-of.ts";
+import { ownStats, stampOf } from "../../fs/files.ts";
+import type { ClusterQuestion } from "../../monitor/interfaces.ts";
+import { type ClusterResult, failureIn } from "../../policy/cluster-result.ts";
+import { accessResult, addressResult, askAs, tokenRequester, tokenResult } from "./access.ts";
+import { type ClusterNode, nodeClients } from "./clients.ts";
+import { controllersResult } from "./controllers.ts";
+import { LeaseCheck } from "./leases.ts";
+import { Streaks } from "./streaks.ts";
+
+/** The longer the results have been the same, the less often they are asked for again. */
+const INTERVAL = { shortestMs: 1000, longestMs: 60_000, shareOfQuietTime: 1 / 4 };
+
+/** What is known of one start of one manifest. */
+interface Watched {
+  writtenAt: number;
+  start?: string;
+  lease: LeaseCheck;
+  streaks: Streaks;
+  last?: { results: ClusterResult[]; at: number; sameSince: number };
+}
+
+export class ClusterWatch {
+  #watched?: Watched;
+  /** The files of the credentials that were used last, and how they stood then. */
+  #credentials = { files: [] as string[], stamp: "" };
+
+  constructor(private readonly node: ClusterNode) {}
+
+  /** Gives nothing for a pod that is no control-plane component. */
+  async results(question: ClusterQuestion): Promise<ClusterResult[] | undefined> {
+    const component = knownComponentOf(question.pod);
+    if (!component) return undefined;
+    const watched = this.#watchedFor(question);
+    const { last } = watched;
+    if (last && !isDue(last) && stampOfAll(this.#credentials.files) === this.#credentials.stamp) return last.results;
+
+    const found = await this.#run(component, question, watched);
+    const results = watched.streaks.lasting(found.flatMap((result) => result ?? []));
+    const at = performance.now();
+    const isSame = last && summaryOf(results) === summaryOf(last.results) && !watched.streaks.isPending;
+    watched.last = { results, at, sameSince: isSame ? last.sameSince : at };
+    return results;
+  }
+
+  #watchedFor({ writtenAt, start }: ClusterQuestion): Watched {
+    const earlier = this.#watched;
+    const isSame = earlier?.writtenAt === writtenAt && (start === undefined || start === earlier.start);
+    this.#watched = isSame ? earlier : { writtenAt, start, lease: new LeaseCheck(), streaks: new Streaks() };
+    return this.#watched;
+  }
+
+  async #run(
+    component: KnownComponent,
+    { good }: ClusterQuestion,
+    { lease }: Watched,
+  ): Promise<(ClusterResult | undefined)[]> {
+    const { node } = this;
+    if (component.apiListener) return this.#accessResults(component.apiListener);
+    const earlier = (good && knownComponentOf(good)) ?? component;
+    return Promise.all([controllersResult(component, node), lease.run(component, earlier, node)]);
+  }
+
+  async #accessResults(listener: NonNullable<KnownComponent["apiListener"]>): Promise<(ClusterResult | undefined)[]> {
+    const clients = nodeClients(this.node);
+    const files = clients.flatMap((client) => client.files);
+    this.#credentials = { files, stamp: stampOfAll(files) };
+    const access = await askAs(clients, listener);
+    const requester = tokenRequester(access);
+    const tokens = requester && (await tokenResult(requester, listener));
+    return [...access.map(accessResult), tokens, addressResult(clients, listener)];
+  }
+}
+
+function isDue({ at, sameSince }: NonNullable<Watched["last"]>): boolean {
+  const { shortestMs, longestMs, shareOfQuietTime } = INTERVAL;
+  return performance.now() - at >= Math.min(longestMs, Math.max(shortestMs, (at - sameSince) * shareOfQuietTime));
+}
+
+function summaryOf(results: ClusterResult[]): string {
+  return results.map((result) => `${result.check} ${failureIn(result)?.reason ?? result.outcome}`).join();
+}
+
+function stampOfAll(files: string[]): string {
+  return files.map((file) => stampOf(ownStats(file))).join();
+}
