@@ -1,5 +1,7 @@
 /** Changes that people make to kubeadm's manifests, as `{ name, title, flags, mounts, change }`. */
+import { generateKeyPairSync } from "node:crypto";
 import { parse, stringify } from "yaml";
+import { makeCertificate } from "../../support/certificates.js";
 import { MANIFESTS, PKI } from "./real-node.js";
 import { isKubernetesFrom } from "./tools.js";
 
@@ -28,6 +30,8 @@ const webhook = stringify({
   clusters: [{ name: "sink", cluster: { server: "http://127.0.0.1:9880/audit" } }],
 });
 
+export const OTHER_AUTHORITY = makeCertificate({ subject: "/CN=another authority", authority: true });
+
 const FILES = {
   "audit.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: Metadata }]\n",
   "audit-webhook.yaml": webhook,
@@ -49,6 +53,10 @@ const FILES = {
     apiVersion: `apiserver.config.k8s.io/${isKubernetesFrom(34) ? "v1" : "v1beta1"}`,
     anonymous: { enabled: true, conditions: [{ path: "/livez" }, { path: "/readyz" }] },
   }),
+  "authorization.yaml": apiConfig("AuthorizationConfiguration", {
+    apiVersion: `apiserver.config.k8s.io/${isKubernetesFrom(32) ? "v1" : "v1beta1"}`,
+    authorizers: ["Node", "RBAC"].map((type) => ({ type, name: type.toLowerCase() })),
+  }),
   "scheduler.yaml": scheduling({ clientConnection, profiles: [{ schedulerName: "default-scheduler" }] }),
   "unconnected-scheduler.yaml": scheduling({}),
   "bad-scheduler.yaml": scheduling({
@@ -59,6 +67,16 @@ const FILES = {
 
 export function writeConfigFiles(node) {
   for (const [name, contents] of Object.entries(FILES)) node.write(`${CONFIG}/${name}`, contents);
+  const { cert } = OTHER_AUTHORITY;
+  node.write(`${PKI}/other-ca.crt`, cert);
+  node.write(`${PKI}/ca-bundle.crt`, node.read(`${PKI}/ca.crt`) + cert);
+  const pem = {
+    publicKeyEncoding: { type: "spki", format: "pem" },
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
+  };
+  const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048, ...pem });
+  node.write(`${PKI}/new-sa.pub`, publicKey);
+  node.write(`${PKI}/new-sa.key`, privateKey);
 }
 
 const config = { path: CONFIG, type: "Directory", readOnly: true };
@@ -82,8 +100,71 @@ export const AUDIT_LOGGING = apiServer(
   { mounts: [config, { path: AUDIT_FOLDER, type: "DirectoryOrCreate" }] },
 );
 
+const without = (flag) => (container) => {
+  container.command = container.command.filter((word) => !word.startsWith(flag));
+};
+
+/** They look like the lock-outs below. */
+export const GOOD_ACCESS_CHANGES = [
+  apiServer("a new issuer beside the old one", [
+    "--service-account-issuer=https://issuer.example",
+    "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+  ]),
+  apiServer("a new signing key beside the old one", [
+    `--service-account-signing-key-file=${PKI}/new-sa.key`,
+    `--service-account-key-file=${PKI}/new-sa.pub`,
+    `--service-account-key-file=${PKI}/sa.pub`,
+  ]),
+  apiServer("a bundle of two authorities", [`--client-ca-file=${PKI}/ca-bundle.crt`]),
+  apiServer("structured authorization", [`--authorization-config=${CONFIG}/authorization.yaml`], {
+    mounts: [config],
+    change: without("--authorization-mode"),
+    fromMinor: 30,
+  }),
+].filter(isSupported);
+
+/** Each passes its probes. The first needs a kubelet that has its own identity. */
+export const LOCK_OUTS = [
+  apiServer("no Node authorizer", ["--authorization-mode=RBAC"], {
+    reason: "LockedOut",
+    cause: /--authorization-mode, the kubelet is locked out, and cannot read its Node \(403 /,
+  }),
+  apiServer("another client CA", [`--client-ca-file=${PKI}/other-ca.crt`, "--event-ttl=3h"], {
+    reason: "LockedOut",
+    cause:
+      /change to --client-ca-file, the kubelet is locked out.*401.*kube-controller-manager.*kube-scheduler.*administrator/,
+  }),
+  apiServer("a key that does not match the signing key", [`--service-account-key-file=${PKI}/front-proxy-ca.crt`], {
+    reason: "LockedOut",
+    cause: /--service-account-key-file, every pod with a new service account token is locked out/,
+  }),
+  apiServer(
+    "a serving certificate that nobody trusts",
+    [`--tls-cert-file=${PKI}/tls.crt`, `--tls-private-key-file=${PKI}/tls.key`],
+    { reason: "LockedOut", cause: /--tls-cert-file.*the kubelet is locked out.*certificate/ },
+  ),
+  controllerManager("a list of controllers with no *", ["--controllers=-nodelifecycle"], {
+    reason: "NoControllers",
+    cause: /--controllers, these controllers do not run: deployment/,
+  }),
+  controllerManager("no accounts for its controllers", [], {
+    change: without("--use-service-account-credentials"),
+    reason: "NoControllers",
+    cause: /--use-service-account-credentials, the controllers are locked out/,
+  }),
+  scheduler("a lease in a namespace that does not exist", ["--leader-elect-resource-namespace=kube-sytem"], {
+    reason: "NoLeader",
+    cause: /--leader-elect-resource-namespace, kube-scheduler cannot lead.*"kube-sytem" not found/,
+  }),
+];
+
+function isSupported({ fromMinor }) {
+  return !fromMinor || isKubernetesFrom(fromMinor);
+}
+
 export const GOOD_CHANGES = [
   AUDIT_LOGGING,
+  ...GOOD_ACCESS_CHANGES,
   apiServer(
     "an audit log mounted as a file",
     [`--audit-policy-file=${CONFIG}/audit.yaml`, "--audit-log-path=/var/log/audit.log"],
@@ -165,7 +246,7 @@ export const GOOD_CHANGES = [
       container.resources.limits = { memory: "128Mi" };
     },
   }),
-].filter(({ fromMinor }) => !fromMinor || isKubernetesFrom(fromMinor));
+].filter(isSupported);
 
 /** Each with the `cause` that its refusal must name. bench/edits.ts has more for kube-apiserver. */
 export const BAD_CHANGES = [

@@ -37,6 +37,17 @@ export async function initWithKubeadm(node, adjust = (_pod) => {}) {
   await node.restartKubelet();
 }
 
+/** As `kubeadm init` leaves it. The kubelet had an identity that every authorizer lets in, which hides a lock-out. */
+export async function useOwnIdentities(node) {
+  const group = "kubeadm:cluster-admins";
+  await node.until("the administrator's binding", () =>
+    node.kubectl("create", "clusterrolebinding", group, "--clusterrole=cluster-admin", `--group=${group}`),
+  );
+  node.write("/etc/kubernetes/admin.kubeconfig", node.read("/etc/kubernetes/kubelet.conf"));
+  node.kubeconfig = "/etc/kubernetes/super-admin.conf";
+  await node.restartKubelet();
+}
+
 /** An etcd of one member, named `events`, with its clients on port 2479. */
 export function addSecondEtcd(node) {
   const moved = node.read(`${MANIFESTS}/etcd.yaml`).replace(/\b23(79|80|81)\b/g, "24$1");

@@ -60,6 +60,8 @@ export function kubeconfigFor(tokenFile) {
 /** A real kubelet and containerd, whose only network is a loopback of their own. */
 export class RealNode {
   folder = fs.mkdtempSync(join(tmpdir(), "startup-monitor-node-"));
+  /** The one that kubectl uses. */
+  kubeconfig = "/etc/kubernetes/admin.kubeconfig";
   #unshare;
   #pid;
 
@@ -96,7 +98,7 @@ export class RealNode {
 
   inside(command) {
     const enter = ["nsenter", `--target=${this.#pid}`, "--mount", "--net", "--pid", "--uts", "--ipc"];
-    return [...enter, "env", "KUBECONFIG=/etc/kubernetes/admin.kubeconfig", ...command];
+    return [...enter, "env", `KUBECONFIG=${this.kubeconfig}`, ...command];
   }
 
   exec(command, options) {

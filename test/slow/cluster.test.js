@@ -1,0 +1,169 @@
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { parse, stringify } from "yaml";
+import * as changes from "../node/support/changes.js";
+import { IMAGE } from "../node/support/images.js";
+import { COMPONENTS, initWithKubeadm, useOwnIdentities } from "../node/support/kubeadm.js";
+import { MANIFESTS, NODE, PKI, RESOURCES, RealNode } from "../node/support/real-node.js";
+import { makeCertificate } from "../support/certificates.js";
+
+const API_SERVER = "kube-apiserver";
+const DRAFT = "/var/lib/draft.yaml";
+const fileOf = (name) => `${MANIFESTS}/${name}.yaml`;
+
+let node;
+let original;
+beforeAll(async () => {
+  node = await RealNode.start();
+  await initWithKubeadm(node);
+  changes.writeConfigFiles(node);
+  await useOwnIdentities(node);
+  original = node.read(fileOf(API_SERVER));
+  const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, "--min-ready-duration=5s");
+  node.write(fileOf("startup-monitor-guard"), stdout);
+  await untilAllWorks();
+});
+afterAll(() => node?.stop());
+
+const passing = (name) => {
+  const { cluster = {} } = JSON.parse(node.read(`${RESOURCES}/${name}-startup-monitor/state.json`));
+  return Object.keys(cluster)
+    .filter((check) => cluster[check] === "passes")
+    .map((check) => check.split(" ")[0]);
+};
+
+/** A change to kube-apiserver makes the other two start again. */
+async function untilAllWorks(names = COMPONENTS) {
+  const needed = {
+    "kube-apiserver": ["kubelet", "kube-controller-manager", "kube-scheduler", "administrator", "tokens"],
+    "kube-controller-manager": ["controllers", "lease"],
+    "kube-scheduler": ["lease"],
+  };
+  for (const name of names) {
+    await node.until(`${name} to work`, async () => {
+      const isAtRest = /^(Healthy|FellBack)$/.test((await node.status(name)).phase);
+      return isAtRest && (needed[name] ?? []).every((check) => passing(name).includes(check));
+    });
+  }
+}
+
+async function json(...args) {
+  const { code, stdout, stderr } = await node.command(...args, "--output=json");
+  return { code, stderr, ...(stdout && JSON.parse(stdout)) };
+}
+
+function withDraft(command, text, ...flags) {
+  node.write(DRAFT, text);
+  return json(command, DRAFT, ...flags);
+}
+
+function save(name, text) {
+  node.write(fileOf(name), text);
+  return json("wait", `--target-name=${name}`);
+}
+
+const withFlags = (...flags) => changes.changed(node, { name: API_SERVER, flags });
+const findings = async () => (await node.status(API_SERVER)).findings?.filter(({ reason }) => reason === "LockedOut");
+
+/** The same user, with a certificate of the other authority. */
+function reissue(kubeconfig, subject) {
+  const before = node.read(kubeconfig);
+  const { cert, key } = makeCertificate({ subject, issuer: changes.OTHER_AUTHORITY });
+  const config = parse(before);
+  config.users[0].user = { "client-certificate-data": btoa(cert), "client-key-data": btoa(key) };
+  node.write(kubeconfig, stringify(config));
+  return () => node.write(kubeconfig, before);
+}
+
+describe("check", () => {
+  test.for(changes.LOCK_OUTS)("refuses $name with $title", async (change) => {
+    expect(await withDraft("check", changes.changed(node, change))).toMatchObject({
+      code: 7,
+      reason: change.reason,
+      message: expect.stringMatching(change.cause),
+    });
+  });
+
+  test("says what it has tried, and stores nothing", async () => {
+    const objects = () => node.kubectl("get", "-A", "-o", "name", "serviceaccounts,secrets,leases,namespaces");
+    const before = await objects();
+    expect(await withDraft("check", withFlags("--event-ttl=2h"))).toMatchObject({
+      result: "Passed",
+      checked: expect.arrayContaining(["the kubelet can use the API", "new service account tokens work"]),
+      notChecked: expect.arrayContaining([expect.stringContaining("the rights of the administrator")]),
+      warnings: [],
+    });
+    const ownLease = { name: "kube-scheduler", flags: ["--leader-elect-resource-namespace=default"] };
+    expect(await withDraft("check", changes.changed(node, ownLease))).toMatchObject({ result: "Passed" });
+    expect(await objects()).toBe(before);
+  });
+
+  test("passes RBAC alone where the cluster's roles let the kubelet in", async () => {
+    await node.kubectl("create", "clusterrolebinding", "nodes", "--clusterrole=system:node", "--group=system:nodes");
+    onTestFinished(() => node.kubectl("delete", "clusterrolebinding", "nodes"));
+    expect(await withDraft("check", withFlags("--authorization-mode=RBAC"))).toMatchObject({
+      result: "Passed",
+      notChecked: expect.arrayContaining([expect.stringContaining("the rights of the kubelet")]),
+    });
+  });
+});
+
+describe("guard", () => {
+  test.for(changes.LOCK_OUTS)("undoes $name with $title", async (change) => {
+    await untilAllWorks([API_SERVER, change.name]);
+    const { lastKnownGood } = await node.status(change.name);
+    const before = parse(node.read(fileOf(change.name))).spec;
+    expect(await save(change.name, changes.changed(node, change))).toMatchObject({
+      code: 3,
+      reason: change.reason,
+      message: expect.stringMatching(change.cause),
+      lastKnownGood,
+    });
+    expect(parse(node.read(fileOf(change.name))).spec).toEqual(before);
+  });
+
+  test("leaves a scheduler that cannot lead while another one does", async () => {
+    await untilAllWorks(["kube-scheduler"]);
+    const another = "kube-scheduler --kubeconfig=/etc/kubernetes/scheduler.conf --secure-port=0";
+    const pid = await node.exec(["sh", "-c", `${another} >/dev/null 2>&1 & echo $!`]);
+    const before = changes.changed(node, { name: "kube-scheduler" });
+    const change = changes.LOCK_OUTS.find(({ reason }) => reason === "NoLeader");
+    expect(await save(change.name, changes.changed(node, change))).toMatchObject({ code: 0 });
+    await node.exec(["kill", pid.trim()]);
+    expect(await save(change.name, before)).toMatchObject({ code: 0 });
+  });
+
+  test.for(changes.GOOD_ACCESS_CHANGES)("accepts $title", async (change) => {
+    await untilAllWorks([API_SERVER]);
+    expect(await save(API_SERVER, changes.changed(node, change))).toMatchObject({ code: 0 });
+    expect((await node.status(API_SERVER)).findings).toEqual([]);
+  });
+
+  test("only points out that the administrator alone is locked out, and apply asks first", async () => {
+    onTestFinished(reissue("/etc/kubernetes/admin.conf", "/O=kubeadm:cluster-admins/CN=admin"));
+    expect(await save(API_SERVER, withFlags(`--client-ca-file=${PKI}/ca-bundle.crt`, "--v=1"))).toMatchObject({
+      code: 0,
+    });
+    await untilAllWorks([API_SERVER]);
+
+    const text = withFlags(`--client-ca-file=${PKI}/ca.crt`);
+    const lockedOut = /the administrator \(\/etc\/kubernetes\/admin.conf\) is locked out/;
+    expect(await withDraft("apply", text)).toMatchObject({ code: 1, stderr: expect.stringMatching(lockedOut) });
+    expect(await save(API_SERVER, text)).toMatchObject({ code: 0 });
+    await node.until("a finding", async () => (await findings()).length > 0);
+    expect(await findings()).toMatchObject([{ message: expect.stringMatching(lockedOut) }]);
+  });
+
+  test("accepts another client CA when the kubeconfigs change with it", async () => {
+    await untilAllWorks([API_SERVER]);
+    node.write(
+      fileOf(API_SERVER),
+      original.replace(`--client-ca-file=${PKI}/ca.crt`, `--client-ca-file=${PKI}/other-ca.crt`),
+    );
+    reissue("/etc/kubernetes/admin.kubeconfig", `/O=system:nodes/CN=system:node:${NODE}`);
+    reissue("/etc/kubernetes/controller-manager.conf", "/CN=system:kube-controller-manager");
+    reissue("/etc/kubernetes/scheduler.conf", "/CN=system:kube-scheduler");
+    reissue("/etc/kubernetes/admin.conf", "/O=kubeadm:cluster-admins/CN=admin");
+    expect(await json("wait", `--target-name=${API_SERVER}`)).toMatchObject({ code: 0 });
+    await untilAllWorks([API_SERVER]);
+  });
+});
