@@ -42,10 +42,12 @@ export interface ClusterQuestion {
   pod: Pod;
   /** That of last-known-good. */
   good?: Pod;
-  /** When its manifest was written. */
-  writtenAt: number;
+  /** Differs for each revision, and for its fallback. */
+  revision: string;
   /** Differs for each pod and each restart. Absent in a turn that has not listed the pods. */
   start?: string;
+  /** When the live manifest's pod last started a container, where that is known. */
+  startedAt?: number;
 }
 
 /** Gathers the evidence about one target. None of its methods rejects. */

@@ -79,18 +79,19 @@ export async function observe(
     depth === "all" ? observer.kubelet() : ("unknown" as const),
   ]);
   const hasWritten = running.kind === "previous" ? undefined : lookForWrites(disk, live, made, observer);
-  const isServing = answer.kind !== "unhealthy" && running.kind !== "previous";
-  const cluster = isServing ? await observer.cluster?.(clusterQuestion(disk, live, pods && running)) : undefined;
+  const cluster =
+    answer.kind === "unhealthy" ? undefined : await observer.cluster?.(clusterQuestion(disk, live, pods && running));
   return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, cluster, now: now() };
 }
 
 function clusterQuestion(disk: Disk, live: LiveRevision | LiveFallback, running?: Running): ClusterQuestion {
-  const restarts = running?.kind === "new" ? running.containers.map(({ runs }) => runs.at(-1)?.restart) : [];
+  const latest = running?.kind === "new" ? running.containers.flatMap(({ runs }) => runs.slice(-1)) : [];
   return {
     pod: live.pod,
     good: revisionIn(disk, disk.record.good)?.pod,
-    writtenAt: live.changedAt,
-    start: running && [running.kind, running.uid, ...restarts].join(),
+    revision: `${live.kind} ${live.revision}`,
+    start: running && [running.kind, running.uid, ...latest.map(({ restart }) => restart)].join(),
+    startedAt: latest.length > 0 ? Math.max(...latest.map(({ startedAt }) => startedAt)) : undefined,
   };
 }
 

@@ -3,8 +3,9 @@ import type { Cause } from "../manifest/cause.ts";
 
 /** A check that cannot be run has no result. */
 export interface ClusterResult {
-  /** Names the check and its credentials. With other credentials it is another check, of which nothing is known yet. */
   check: string;
+  /** A digest of those that it was run with, where a person may have replaced them. */
+  credentials?: string;
   /** What it shows when it passes, as in "the kubelet can read its Node". */
   shows: string;
   outcome: "passed" | "undecided" | ClusterFailure;
@@ -17,8 +18,13 @@ export interface ClusterFailure extends Cause {
   flags?: RegExp;
 }
 
-/** By check, those that have passed under a revision that was good. `stopped` is one that has failed since. */
+/** By their keys, the checks that have passed under a revision that was good. `stopped` is one that has failed since. */
 export type ClusterNotes = Record<string, "passes" | "stopped">;
+
+/** With other credentials it is another check, of which nothing is known yet. */
+export function keyOf({ check, credentials }: ClusterResult): string {
+  return credentials ? `${check} ${credentials}` : check;
+}
 
 export function failureIn({ outcome }: ClusterResult): ClusterFailure | undefined {
   return typeof outcome === "string" ? undefined : outcome;

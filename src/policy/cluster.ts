@@ -3,7 +3,7 @@ import { type Cause, cause } from "../manifest/cause.ts";
 import { changedFlags } from "../manifest/changed-flags.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { ChangedFile } from "./changed-files.ts";
-import { type ClusterFailure, type ClusterNotes, type ClusterResult, failureIn } from "./cluster-result.ts";
+import { type ClusterFailure, type ClusterNotes, type ClusterResult, failureIn, keyOf } from "./cluster-result.ts";
 import { revisionIn } from "./disk.ts";
 import type { Facts, Judging } from "./facts.ts";
 import type { Health } from "./health.ts";
@@ -13,13 +13,14 @@ import { isAtRest } from "./states.ts";
 /** Longer than a lease takes to show that nobody renews it. After that, missing evidence holds no trial up. */
 const UNDECIDED_MS = 90_000;
 
-/** Only a revision that has had its verdict shows what works. */
+/** Only a good revision shows what works, or the first one, which may be edited before it has had its verdict. */
 export function withClusterNotes(record: Judging, { cluster }: Facts): Judging {
-  if (!cluster || !isAtRest(record.current.state)) return record;
-  const notes = cluster.flatMap(({ check, outcome }): [string, ClusterNotes[string]][] => {
-    const noted = record.cluster?.[check];
-    if (outcome === "passed") return [[check, "passes"]];
-    return noted ? [[check, outcome === "undecided" ? noted : "stopped"]] : [];
+  if (!cluster || !(isAtRest(record.current.state) || record.good === undefined)) return record;
+  const notes = cluster.flatMap((result): [string, ClusterNotes[string]][] => {
+    const key = keyOf(result);
+    const noted = record.cluster?.[key];
+    if (result.outcome === "passed") return [[key, "passes"]];
+    return noted ? [[key, result.outcome === "undecided" ? noted : "stopped"]] : [];
   });
   return { ...record, cluster: notes.length > 0 ? Object.fromEntries(notes) : undefined };
 }
@@ -57,14 +58,21 @@ export function causeOfChange(
 
 /** What has stopped working under a revision that stays. */
 export function stoppedChecks({ cluster: notes }: TargetRecord, { cluster = [] }: Facts): ClusterFailure[] {
-  return cluster.flatMap((result) => (notes?.[result.check] === "stopped" && failureIn(result)) || []);
+  return cluster.flatMap((result) => (notes?.[keyOf(result)] === "stopped" && failureIn(result)) || []);
 }
 
-/** A revision that has relapsed is no change, and so owes nothing. */
-function owedResults({ current, cluster: notes }: Judging, { cluster = [] }: Facts): ClusterResult[] {
+/** Whether the server that answers lets the kubelet in. Undefined unless last-known-good did. */
+export function kubeletAccess(record: Judging, facts: Facts): "granted" | "undecided" | "refused" | undefined {
+  const outcome = owedResults(record, facts).find(({ check }) => check === "kubelet")?.outcome;
+  if (typeof outcome === "object") return "refused";
+  return outcome === "passed" ? "granted" : outcome;
+}
+
+/** The first revision is no change, and nor is one that has relapsed. */
+function owedResults({ current, good, cluster: notes }: Judging, { cluster = [] }: Facts): ClusterResult[] {
   const { state } = current;
-  if (state.phase === "Failed" && state.kind === "Relapsed") return [];
-  return cluster.filter(({ check }) => notes?.[check] === "passes");
+  if (good === undefined || (state.phase === "Failed" && state.kind === "Relapsed")) return [];
+  return cluster.filter((result) => notes?.[keyOf(result)] === "passes");
 }
 
 /** A file that is named may be restored, so it is named only where it could be the cause. */

@@ -1,5 +1,5 @@
 /** One turn of the state machine. It has no I/O, clock or randomness, and each step that it asks for can be repeated. */
-import { withClusterNotes } from "./cluster.ts";
+import { clusterFailure, withClusterNotes } from "./cluster.ts";
 import { crashingContainer, latestStarts, startsBeforeTrial, startsSoFar, startsWithOlderFiles } from "./crashes.ts";
 import { updatedMark } from "./data-mark.ts";
 import { isFromEarlierBoot } from "./deadline.ts";
@@ -116,7 +116,10 @@ function failureUnderRescue(turn: Turn, { record, steps }: Move, health: Health)
   const isRevived = record.rescue?.stage === "revive" && !steps;
   if (!isRevived || goalOf(record.current.state)) return undefined;
   const isOverdue = isRevivedInVain(turn, record.current) && !outsideCause(turn.facts, health);
-  const failure = certainFailure(turn, record, health) ?? (isOverdue ? diagnose(turn) : undefined);
+  const failure =
+    certainFailure(turn, record, health) ??
+    clusterFailure(record, turn.facts, health) ??
+    (isOverdue ? diagnose(turn) : undefined);
   if (!failure) return undefined;
   if (record.current.state.phase !== "Trial") return finishRescue(turn, record);
   return isAwaitingProof(turn, record) ? undefined : fail(turn, record, failure);

@@ -1,6 +1,7 @@
 /**
  * Until it has heard from the API server, a freshly started kubelet deletes no pod. So it never stops a failed
- * kube-apiserver or etcd, and the live manifest waits for ever, whoever wrote it. The kubelet does still update a pod in place:
+ * kube-apiserver or etcd, nor a server that locks it out, and the live manifest waits for ever, whoever wrote it.
+ * The kubelet does still update a pod in place:
  *
  * 1. stop:   the stuck pod's UID with an absent image, which makes the kubelet stop its containers.
  * 2. forget: the live manifest's own pod, so that the next write is taken afresh.
@@ -11,6 +12,7 @@
  */
 import { kubeletWaitsFor } from "../components/traits.ts";
 import { gracePeriodMs } from "../manifest/pod.ts";
+import { kubeletAccess } from "./cluster.ts";
 import { deadlineIn, isFromEarlierBoot, timeLeft } from "./deadline.ts";
 import { type LiveFallback, type LiveRevision, type Revision, revisionIn, wantedRevision } from "./disk.ts";
 import type { PodInstance } from "./evidence.ts";
@@ -54,7 +56,7 @@ export function rescue(turn: Turn, record: Judging): Move | undefined {
     // A rescue whose record was lost must not leave its manifest behind, and can be begun again.
     if (live.rescueStage && answer?.kind === "healthy") return finishRescue(turn, record);
     if (live.rescueStage) return { record, steps: [wantedManifest(record.current)] };
-    const stuck = isAtRest(state) ? undefined : stuckPod(turn, record.current, live);
+    const stuck = isAtRest(state) ? undefined : stuckPod(turn, record, live);
     return (
       stuck &&
       enter(record, {
@@ -78,10 +80,13 @@ export function rescue(turn: Turn, record: Judging): Move | undefined {
     case "forget":
       return spent >= FORGET_MS ? enter(record, { ...underWay, stage: "revive" }) : { record };
     case "revive":
-      return answer?.kind === "healthy" || (spent >= REVIVE_MS && state.phase !== "Trial")
-        ? finishRescue(turn, record)
-        : { record };
+      return isRevivalOver(record, facts, spent) ? finishRescue(turn, record) : { record };
   }
+}
+
+function isRevivalOver(record: Judging, facts: Facts, spent: number): boolean {
+  if (facts.answer?.kind !== "healthy") return spent >= REVIVE_MS && record.current.state.phase !== "Trial";
+  return (kubeletAccess(record, facts) ?? "granted") === "granted" || spent >= REVIVE_MS;
 }
 
 /** Whether a revision that was revived has had all the time of its trial. */
@@ -109,7 +114,8 @@ export function finishRescue({ facts, settings }: Turn, record: Judging): Move {
   const { state } = record.current;
   const ended = { ...record, rescue: undefined };
   const wanted = wantedManifest(record.current);
-  if (facts.answer?.kind !== "healthy") return { record: amend(ended, { wasRescuedInVain: true }), steps: [wanted] };
+  const hasWorked = facts.answer?.kind === "healthy" && kubeletAccess(record, facts) !== "refused";
+  if (!hasWorked) return { record: amend(ended, { wasRescuedInVain: true }), steps: [wanted] };
   const deadline = deadlineIn(Math.max(settings.timeoutMs, MIN_AFTER_RESCUE_MS), facts.now);
   const isTimed = state.phase === "Trial" || state.phase === "FallingBack";
   return {
@@ -125,18 +131,19 @@ function yieldToSave(record: Judging, live: LivePod): Move {
 }
 
 /** Whether a trial's pod is held up by one that a rescue is still to deal with. */
-export function awaitsRescue(turn: Turn, trial: Trial, overdueMs: number): boolean {
+export function awaitsRescue(turn: Turn, record: Judging, overdueMs: number): boolean {
   const { live, running } = turn.facts;
-  if (live.kind !== "revision" || trial.wasRescuedInVain) return false;
+  if (live.kind !== "revision" || record.current.wasRescuedInVain) return false;
   // One that may be the trial's own, and that serves now and then, is never rescued.
   if (running.kind === "unknown" && overdueMs > LONGEST_WAIT_IN_DOUBT_MS) return false;
-  return blockingPod(turn, trial, live) !== undefined;
+  return blockingPod(turn, record, live) !== undefined;
 }
 
 /** The blocking pod, once a working kubelet would surely have replaced it. */
-function stuckPod(turn: Turn, trial: Trial, live: LivePod): Pick<Rescue, "pod" | "revision"> | undefined {
+function stuckPod(turn: Turn, record: Judging, live: LivePod): Pick<Rescue, "pod" | "revision"> | undefined {
   const { facts, settings, timers } = turn;
-  const blocking = blockingPod(turn, trial, live);
+  const trial = record.current;
+  const blocking = blockingPod(turn, record, live);
   if (!blocking) return undefined;
   const { pod, madeFrom } = blocking;
   const stuck = { pod: pod.uid, revision: madeFrom.number };
@@ -157,15 +164,19 @@ function stuckPod(turn: Turn, trial: Trial, live: LivePod): Pick<Rescue, "pod" |
 }
 
 /** A pod that does not serve, that is not known to be the live manifest's, and that the kubelet has not removed. */
-function blockingPod(turn: Turn, trial: Trial, live: LivePod): { pod: PodInstance; madeFrom: Revision } | undefined {
+function blockingPod(turn: Turn, record: Judging, live: LivePod): { pod: PodInstance; madeFrom: Revision } | undefined {
   const { facts } = turn;
+  const trial = record.current;
   const { running, answer, pods } = facts;
   const pod = running.kind === "new" ? undefined : pods?.find(({ uid }) => uid === running.uid);
   if (!pod || !kubeletWaitsFor(live.pod) || hasBeenRemoved(pod, facts)) return undefined;
   if (facts.shadow || facts.dependencyDown || facts.kubelet === "down") return undefined;
   if (live.kind === "revision" && !couldRun(turn, live)) return undefined;
-  // An API server that serves lets the kubelet go on by itself, though it may take a minute to notice.
-  if (answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving)) return undefined;
+  // A server that others can use is stopped for the kubelet's sake only until that has proved useless.
+  const locksOutKubelet = kubeletAccess(record, facts) === "refused" && !trial.wasRescuedInVain;
+  const serves = answer?.kind === "healthy" || (answer?.kind === "unhealthy" && answer.serving);
+  // An API server that serves the kubelet lets it go on by itself, though it may take a minute to notice.
+  if (serves && !locksOutKubelet) return undefined;
   const failed = pod.uid === goalOf(trial.state)?.failedPod ? revisionIn(facts, trial.revision) : undefined;
   const madeFrom = failed ?? replacedRevision(facts) ?? revisionIn(facts, wantedRevision(live));
   return madeFrom && { pod, madeFrom };

@@ -48,7 +48,7 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
   const waits = outside !== undefined || (settings.whenKubeletIgnores === "wait" && isIgnoredByKubelet(facts, health));
   const deadline = pausedWhile(waits, remaining, now);
   const overdueMs = -timeLeft(deadline, now);
-  const isOverdue = !waits && overdueMs >= 0 && !awaitsRescue(turn, record.current, overdueMs);
+  const isOverdue = !waits && overdueMs >= 0 && !awaitsRescue(turn, record, overdueMs);
   const excusing = isFromEarlierBoot(state.deadline, now) ? { ...turn, excusedStarts: startsSoFar(facts) } : turn;
   const failure =
     certainFailure(excusing, record, health) ??

@@ -64,6 +64,9 @@ const FACTS = {
   restart: (node, [revision]) => node.restartAs(Number(revision)),
   expired: (node, _, problem) => node.set({ files: { ...NO_FILES, ...node.files, certificateProblems: [problem] } }),
 
+  // A cluster check's result, as `check kubelet passed|undecided|failed|none [credentials]`.
+  check: (node, words) => node.setCheck(...words),
+
   // The node.
   kubelet: (node, [state]) => node.set({ kubelet: state }),
   down: (node, [name]) => node.set({ dependencyDown: unless(name) }),
@@ -116,6 +119,7 @@ class Node {
   boot = "first";
   kubelet = "up";
   obstacles = [];
+  cluster = [];
   installerBusy = false;
   memory = NO_MEMORY;
   record = EMPTY_RECORD;
@@ -192,6 +196,15 @@ class Node {
     this.start();
   }
 
+  setCheck(check, outcome, credentials) {
+    const failure = { reason: "LockedOut", message: `${check} is locked out`, flags: /^(authorization-|config-file)/ };
+    const result = {
+      ...{ check, credentials, shows: `${check} works`, outcome: outcome === "failed" ? failure : outcome },
+      mayBeMeant: check === "administrator" || undefined,
+    };
+    this.cluster = [...this.cluster.filter((other) => other.check !== check), ...(unless(outcome) ? [result] : [])];
+  }
+
   garble(revision) {
     this.#replaceLive({ kind: "invalid", revision, problem: "line 7: bad indentation", missing: false });
     if (this.isMonitor) this.#install();
@@ -238,6 +251,7 @@ class Node {
       baseline: { writtenAt: live.changedAt },
       running: this.#whichPodRuns(),
       answer: live.kind === "invalid" ? undefined : this.answer,
+      cluster: this.answer?.kind === "unhealthy" ? undefined : this.cluster,
       interrupted: false,
       sawEverySave: true,
       passedOver: [],

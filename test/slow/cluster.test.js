@@ -121,6 +121,18 @@ describe("guard", () => {
     expect(parse(node.read(fileOf(change.name))).spec).toEqual(before);
   });
 
+  test("undoes a lock-out although the kubelet has restarted, and so stops no pod", async () => {
+    await untilAllWorks([API_SERVER]);
+    node.write(fileOf(API_SERVER), withFlags("--authorization-mode=RBAC"));
+    await node.until("the new pod", async () =>
+      /waiting to see that the kubelet/.test((await node.status(API_SERVER)).message),
+    );
+    await node.restartKubelet();
+    expect(await json("wait", `--target-name=${API_SERVER}`)).toMatchObject({ code: 3, reason: "LockedOut" });
+    expect(node.podLog("startup-monitor-guard")).toContain("rescue stage: revive");
+    await node.kubectl("--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "node", NODE);
+  });
+
   test("leaves a scheduler that cannot lead while another one does", async () => {
     await untilAllWorks(["kube-scheduler"]);
     const another = "kube-scheduler --kubeconfig=/etc/kubernetes/scheduler.conf --secure-port=0";

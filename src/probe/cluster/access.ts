@@ -39,7 +39,8 @@ export function accessResult({ client, reply }: Access): ClusterResult {
     flags: ACCESS_FLAGS,
   });
   return {
-    check: `${role} ${digest}`,
+    check: role,
+    credentials: digest,
     shows: `${who} can use the API`,
     outcome: reply.kind === "refused" ? lockOut(reply.why) : outcomeUnlessRefused(reply),
     ...(role === "administrator" && { mayBeMeant: true }),
@@ -54,7 +55,7 @@ export function tokenRequester(all: Access[]): Client | undefined {
 
 /** Has the server issue a token, and then shows it that token. */
 export async function tokenResult(requester: Client, listener: Listener): Promise<ClusterResult | undefined> {
-  const known = { check: `tokens ${requester.digest}`, shows: "new service account tokens work" };
+  const known = { check: "tokens", credentials: requester.digest, shows: "new service account tokens work" };
   const failure = (message: string): ClusterResult => ({
     ...known,
     outcome: {

@@ -46,6 +46,9 @@ export interface Client {
 
 type Locate = (path: string) => string | undefined;
 
+/** A kubelet that no unit starts shows no flags while it restarts. */
+const lastKubeletConfig = new WeakMap<HostFiles, string | undefined>();
+
 /** One whose kubeconfig is absent or cannot be used is left out, and so is one that has expired. */
 export function nodeClients(node: ClusterNode): Client[] {
   const components = (["kube-controller-manager", "kube-scheduler"] as const).map((name) => node.component(name));
@@ -62,7 +65,9 @@ export function hasExpired({ notAfter }: Client): boolean {
 }
 
 export function kubeletClient({ name, host }: Pick<ClusterNode, "name" | "host">): Client | undefined {
-  const kubeconfig = parseArguments(runningKubelet(host)?.words ?? configuredArguments(host)).flags.get("kubeconfig");
+  const words = runningKubelet(host)?.words ?? configuredArguments(host);
+  const kubeconfig = parseArguments(words).flags.get("kubeconfig") ?? lastKubeletConfig.get(host);
+  lastKubeletConfig.set(host, kubeconfig);
   const needs = { object: nodeRef(name), called: "its Node" };
   return readClient({ role: "kubelet", who: "the kubelet", needs }, kubeconfig, (path) => host.locate(path));
 }

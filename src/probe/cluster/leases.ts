@@ -19,12 +19,18 @@ type LeaseReply = Reply<{ spec?: { renewTime?: string; leaseDurationSeconds?: nu
 
 /**
  * Passes while somebody renews the pod's lease, or that of the good revision, which another node may hold.
- * Only a change of its time counts, since another node's clock may differ.
+ * That node's clock may differ, so a time that looks old is not held against it.
  */
 export class LeaseCheck {
-  #seen?: { renewals: string; since: number; hasChanged: boolean };
+  /** `since` is the last renewal, or else the first look. */
+  #seen?: { renewTimes: (string | undefined)[]; since: number; isRenewed: boolean };
 
-  async run(component: KnownComponent, good: KnownComponent, node: ClusterNode): Promise<ClusterResult | undefined> {
+  async run(
+    component: KnownComponent,
+    good: KnownComponent,
+    node: ClusterNode,
+    startedAt?: number,
+  ): Promise<ClusterResult | undefined> {
     const [own, earlier] = [candidateOf(component, node), candidateOf(good, node)];
     if (!own || !earlier) return undefined;
     const known = { check: "lease", shows: `a ${component.name} leads` };
@@ -36,13 +42,16 @@ export class LeaseCheck {
       return { ...known, outcome: "undecided" };
     }
 
-    const specs = [ofEarlier, ofOwn].flatMap((reply) => (reply.kind === "served" && reply.body.spec) || []);
-    const renewals = specs.map(({ renewTime }) => renewTime).join();
     const now = performance.now();
-    if (renewals !== this.#seen?.renewals) this.#seen = { renewals, since: now, hasChanged: this.#seen !== undefined };
-    const leaseSeconds = Math.max(USUAL_LEASE_SECONDS, ...specs.map((spec) => spec.leaseDurationSeconds ?? 0));
+    const seen = this.#seen ?? { renewTimes: [], since: now, isRenewed: false };
+    const specs = [ofEarlier, ofOwn].map((reply) => (reply.kind === "served" ? reply.body.spec : undefined));
+    const renewTimes = specs.map((spec, index) => spec?.renewTime ?? seen.renewTimes[index]);
+    const isRenewal = (time: string | undefined, index: number): boolean =>
+      time !== seen.renewTimes[index] && (seen.renewTimes[index] !== undefined || isRecent(time, startedAt));
+    this.#seen = renewTimes.some(isRenewal) ? { renewTimes, since: now, isRenewed: true } : { ...seen, renewTimes };
+    const leaseSeconds = Math.max(USUAL_LEASE_SECONDS, ...specs.map((spec) => spec?.leaseDurationSeconds ?? 0));
     if (now - this.#seen.since < LEASES_TO_WAIT * leaseSeconds * 1000) {
-      return { ...known, outcome: this.#seen.hasChanged ? "passed" : "undecided" };
+      return { ...known, outcome: this.#seen.isRenewed ? "passed" : "undecided" };
     }
     const why = (await whyCannotLead(own)) ?? `nobody has renewed its lease ${nameOf(own.lease)}`;
     return { ...known, outcome: noLeader(component, why) };
@@ -64,6 +73,14 @@ export async function leaseForecast(
     shows: "nothing keeps it from its lease",
     outcome: why ? noLeader(component, why) : "passed",
   };
+}
+
+/** The pod before this one renewed the lease until it stopped. */
+function isRecent(renewTime: string | undefined, startedAt: number | undefined): boolean {
+  const renewedAt = Date.parse(renewTime ?? "");
+  return (
+    startedAt !== undefined && renewedAt > startedAt && Math.abs(Date.now() - renewedAt) < USUAL_LEASE_SECONDS * 1000
+  );
 }
 
 function noLeader({ name }: KnownComponent, why: string): ClusterResult["outcome"] {

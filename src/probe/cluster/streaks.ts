@@ -1,4 +1,4 @@
-import { type ClusterResult, failureIn } from "../../policy/cluster-result.ts";
+import { type ClusterResult, failureIn, keyOf } from "../../policy/cluster-result.ts";
 
 /** A server that has just started may refuse a client until it has loaded its roles, or reached a webhook. */
 const LASTING_MS = 10_000;
@@ -17,14 +17,14 @@ export class Streaks {
     this.isPending = false;
     return results.map((result) => {
       if (result.outcome === "passed") return result;
-      const streak = earlier.get(result.check);
+      const streak = earlier.get(keyOf(result));
       // A request that gets no answer neither ends a streak nor adds to it.
       if (!failureIn(result)) {
-        if (streak) this.#failing.set(result.check, streak);
+        if (streak) this.#failing.set(keyOf(result), streak);
         return result;
       }
       const { since, rounds } = streak ?? { since: now, rounds: 0 };
-      this.#failing.set(result.check, { since, rounds: rounds + 1 });
+      this.#failing.set(keyOf(result), { since, rounds: rounds + 1 });
       if (now - since >= LASTING_MS && rounds + 1 >= LASTING_ROUNDS) return result;
       this.isPending = true;
       return { ...result, outcome: "undecided" };

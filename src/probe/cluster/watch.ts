@@ -4,7 +4,7 @@ import type { KnownComponent } from "../../components/component.ts";
 import { knownComponentOf } from "../../components/component-of.ts";
 import { ownStats, stampOf } from "../../fs/files.ts";
 import type { ClusterQuestion } from "../../monitor/interfaces.ts";
-import { type ClusterResult, failureIn } from "../../policy/cluster-result.ts";
+import { type ClusterResult, failureIn, keyOf } from "../../policy/cluster-result.ts";
 import { accessResult, addressResult, askAs, tokenRequester, tokenResult } from "./access.ts";
 import { type ClusterNode, nodeClients } from "./clients.ts";
 import { controllersResult } from "./controllers.ts";
@@ -13,10 +13,12 @@ import { Streaks } from "./streaks.ts";
 
 /** The longer the results have been the same, the less often they are asked for again. */
 const INTERVAL = { shortestMs: 1000, longestMs: 60_000, shareOfQuietTime: 1 / 4 };
+/** A pod that has not answered for longer may have started again, although no list shows it. */
+const LONGEST_GAP_MS = 5000;
 
 /** What is known of one start of one manifest. */
 interface Watched {
-  writtenAt: number;
+  revision: string;
   start?: string;
   lease: LeaseCheck;
   streaks: Streaks;
@@ -25,6 +27,7 @@ interface Watched {
 
 export class ClusterWatch {
   #watched?: Watched;
+  #askedAt = 0;
   /** The files of the credentials that were used last, and how they stood then. */
   #credentials = { files: [] as string[], stamp: "" };
 
@@ -46,22 +49,24 @@ export class ClusterWatch {
     return results;
   }
 
-  #watchedFor({ writtenAt, start }: ClusterQuestion): Watched {
+  #watchedFor({ revision, start }: ClusterQuestion): Watched {
     const earlier = this.#watched;
-    const isSame = earlier?.writtenAt === writtenAt && (start === undefined || start === earlier.start);
-    this.#watched = isSame ? earlier : { writtenAt, start, lease: new LeaseCheck(), streaks: new Streaks() };
+    const isSame = earlier?.revision === revision && (start === undefined || start === earlier.start);
+    this.#watched = isSame ? earlier : { revision, start, lease: new LeaseCheck(), streaks: new Streaks() };
+    if (performance.now() - this.#askedAt > LONGEST_GAP_MS) this.#watched.last = undefined;
+    this.#askedAt = performance.now();
     return this.#watched;
   }
 
   async #run(
     component: KnownComponent,
-    { good }: ClusterQuestion,
+    { good, startedAt }: ClusterQuestion,
     { lease }: Watched,
   ): Promise<(ClusterResult | undefined)[]> {
     const { node } = this;
     if (component.apiListener) return this.#accessResults(component.apiListener);
     const earlier = (good && knownComponentOf(good)) ?? component;
-    return Promise.all([controllersResult(component, node), lease.run(component, earlier, node)]);
+    return Promise.all([controllersResult(component, node), lease.run(component, earlier, node, startedAt)]);
   }
 
   async #accessResults(listener: NonNullable<KnownComponent["apiListener"]>): Promise<(ClusterResult | undefined)[]> {
@@ -81,7 +86,7 @@ function isDue({ at, sameSince }: NonNullable<Watched["last"]>): boolean {
 }
 
 function summaryOf(results: ClusterResult[]): string {
-  return results.map((result) => `${result.check} ${failureIn(result)?.reason ?? result.outcome}`).join();
+  return results.map((result) => `${keyOf(result)} ${failureIn(result)?.reason ?? result.outcome}`).join();
 }
 
 function stampOfAll(files: string[]): string {
