@@ -8,12 +8,13 @@ import { parseArgs } from "node:util";
 import buildImages from "../test/node/support/images.js";
 import { drawChart } from "./chart.ts";
 import { footprint } from "./footprint.ts";
+import { lockOuts } from "./lock-outs.ts";
 import { outage } from "./outage.ts";
 import { recovery } from "./recovery.ts";
 import { MACHINE, readResults } from "./results.ts";
 import { printTables } from "./tables.ts";
 
-const SECTIONS = ["footprint", "plain", "guard", "apply", "recovery", "report"];
+const SECTIONS = ["footprint", "plain", "guard", "apply", "recovery", "lock-outs", "report"];
 
 const option = (fallback: string): { type: "string"; default: string } => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
@@ -28,11 +29,12 @@ if (runs.footprint) {
   await footprint({ runs: runs.footprint, watch: Number(values.watch), only });
 }
 const usesKubeadm = runs.plain || runs.guard || runs.apply;
-if (usesKubeadm || runs.recovery) {
+if (usesKubeadm || runs.recovery || runs["lock-outs"]) {
   const removeImages = await buildImages();
   try {
     if (usesKubeadm) await outage(runs, only);
     if (runs.recovery) await recovery(runs.recovery, only);
+    if (runs["lock-outs"]) await lockOuts(runs["lock-outs"], only);
   } finally {
     removeImages();
   }

@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import * as changes from "../node/support/changes.js";
+import { untilChecksPass } from "../node/support/cluster-checks.js";
 import { IMAGE } from "../node/support/images.js";
-import { COMPONENTS, initWithKubeadm, useOwnIdentities } from "../node/support/kubeadm.js";
-import { MANIFESTS, NODE, PKI, RESOURCES, RealNode } from "../node/support/real-node.js";
+import { initWithKubeadm, useOwnIdentities } from "../node/support/kubeadm.js";
+import { MANIFESTS, NODE, PKI, RealNode } from "../node/support/real-node.js";
 import { makeCertificate } from "../support/certificates.js";
 
 const API_SERVER = "kube-apiserver";
@@ -20,31 +21,9 @@ beforeAll(async () => {
   original = node.read(fileOf(API_SERVER));
   const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, "--min-ready-duration=5s");
   node.write(fileOf("startup-monitor-guard"), stdout);
-  await untilAllWorks();
+  await untilChecksPass(node);
 });
 afterAll(() => node?.stop());
-
-const passing = (name) => {
-  const { cluster = {} } = JSON.parse(node.read(`${RESOURCES}/${name}-startup-monitor/state.json`));
-  return Object.keys(cluster)
-    .filter((check) => cluster[check] === "passes")
-    .map((check) => check.split(" ")[0]);
-};
-
-/** A change to kube-apiserver makes the other two start again. */
-async function untilAllWorks(names = COMPONENTS) {
-  const needed = {
-    "kube-apiserver": ["kubelet", "kube-controller-manager", "kube-scheduler", "administrator", "tokens"],
-    "kube-controller-manager": ["controllers", "lease"],
-    "kube-scheduler": ["lease"],
-  };
-  for (const name of names) {
-    await node.until(`${name} to work`, async () => {
-      const isAtRest = /^(Healthy|FellBack)$/.test((await node.status(name)).phase);
-      return isAtRest && (needed[name] ?? []).every((check) => passing(name).includes(check));
-    });
-  }
-}
 
 async function json(...args) {
   const { code, stdout, stderr } = await node.command(...args, "--output=json");
@@ -109,7 +88,7 @@ describe("check", () => {
 
 describe("guard", () => {
   test.for(changes.LOCK_OUTS)("undoes $name with $title", async (change) => {
-    await untilAllWorks([API_SERVER, change.name]);
+    await untilChecksPass(node, [API_SERVER, change.name]);
     const { lastKnownGood } = await node.status(change.name);
     const before = parse(node.read(fileOf(change.name))).spec;
     expect(await save(change.name, changes.changed(node, change))).toMatchObject({
@@ -122,7 +101,7 @@ describe("guard", () => {
   });
 
   test("undoes a lock-out although the kubelet has restarted, and so stops no pod", async () => {
-    await untilAllWorks([API_SERVER]);
+    await untilChecksPass(node, [API_SERVER]);
     node.write(fileOf(API_SERVER), withFlags("--authorization-mode=RBAC"));
     await node.until("the new pod", async () =>
       /waiting to see that the kubelet/.test((await node.status(API_SERVER)).message),
@@ -134,7 +113,7 @@ describe("guard", () => {
   });
 
   test("leaves a scheduler that cannot lead while another one does", async () => {
-    await untilAllWorks(["kube-scheduler"]);
+    await untilChecksPass(node, ["kube-scheduler"]);
     const another = "kube-scheduler --kubeconfig=/etc/kubernetes/scheduler.conf --secure-port=0";
     const pid = await node.exec(["sh", "-c", `${another} >/dev/null 2>&1 & echo $!`]);
     const before = changes.changed(node, { name: "kube-scheduler" });
@@ -145,7 +124,7 @@ describe("guard", () => {
   });
 
   test.for(changes.GOOD_ACCESS_CHANGES)("accepts $title", async (change) => {
-    await untilAllWorks([API_SERVER]);
+    await untilChecksPass(node, [API_SERVER]);
     expect(await save(API_SERVER, changes.changed(node, change))).toMatchObject({ code: 0 });
     expect((await node.status(API_SERVER)).findings).toEqual([]);
   });
@@ -155,7 +134,7 @@ describe("guard", () => {
     expect(await save(API_SERVER, withFlags(`--client-ca-file=${PKI}/ca-bundle.crt`, "--v=1"))).toMatchObject({
       code: 0,
     });
-    await untilAllWorks([API_SERVER]);
+    await untilChecksPass(node, [API_SERVER]);
 
     const text = withFlags(`--client-ca-file=${PKI}/ca.crt`);
     const lockedOut = /the administrator \(\/etc\/kubernetes\/admin.conf\) is locked out/;
@@ -166,7 +145,7 @@ describe("guard", () => {
   });
 
   test("accepts another client CA when the kubeconfigs change with it", async () => {
-    await untilAllWorks([API_SERVER]);
+    await untilChecksPass(node, [API_SERVER]);
     node.write(
       fileOf(API_SERVER),
       original.replace(`--client-ca-file=${PKI}/ca.crt`, `--client-ca-file=${PKI}/other-ca.crt`),
@@ -176,6 +155,6 @@ describe("guard", () => {
     reissue("/etc/kubernetes/scheduler.conf", "/CN=system:kube-scheduler");
     reissue("/etc/kubernetes/admin.conf", "/O=kubeadm:cluster-admins/CN=admin");
     expect(await json("wait", `--target-name=${API_SERVER}`)).toMatchObject({ code: 0 });
-    await untilAllWorks([API_SERVER]);
+    await untilChecksPass(node, [API_SERVER]);
   });
 });

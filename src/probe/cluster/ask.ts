@@ -11,6 +11,8 @@ import type { ObjectRef } from "./clients.ts";
 
 const TIMEOUT_MS = 3000;
 const MAX_BYTES = 1024 * 1024;
+/** The 404 for a group or a resource that is turned off. */
+const API_NOT_SERVED = /404 page not found|could not find the requested resource/;
 
 export type Reply<Body = unknown> =
   | { kind: "served"; body: Body }
@@ -51,7 +53,8 @@ function replyOf<Body>(status: number, text: string): Reply<Body> {
   }
   if (![401, 403, 404].includes(status)) return { kind: "unanswered" };
   const why = `${status} ${redacted(statusMessageIn(text))}`.trim();
-  return status === 404 ? { kind: "notFound", why } : { kind: "refused", status, why };
+  const isAbsent = status === 404 && !API_NOT_SERVED.test(text);
+  return isAbsent ? { kind: "notFound", why } : { kind: "refused", status, why };
 }
 
 export function collectionPath({ group, resource, namespace }: Omit<ObjectRef, "name">): string {
