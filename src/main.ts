@@ -16,6 +16,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   check: async () => (await import("./commands/check.ts")).check,
   apply: async () => (await import("./commands/apply.ts")).apply,
   edit: async () => (await import("./commands/edit.ts")).edit,
+  confirm: async () => (await import("./commands/confirm.ts")).confirm,
   status: async () => (await import("./commands/status.ts")).status,
   history: async () => (await import("./commands/history.ts")).history,
   doctor: async () => (await import("./commands/doctor.ts")).doctor,

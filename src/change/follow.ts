@@ -23,6 +23,7 @@ export function viewOfChange(fresh: FreshView, { digest, after }: Change, stored
     undone: undefined,
     removedTo: undefined,
     fallbackTo: undefined,
+    awaits: undefined,
     reason: undefined,
     message: undefined,
   };

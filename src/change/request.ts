@@ -9,6 +9,7 @@ import { nudged, progressOf, withoutFallbackAnnotations } from "../manifest/fall
 import type { InvalidManifest, Manifest } from "../manifest/parse.ts";
 import { riskOfRequest, riskOfUnseenEdit } from "../policy/data-risk.ts";
 import { type Disk, liveTrial } from "../policy/disk.ts";
+import type { Approval } from "../policy/states.ts";
 import { forgive } from "../policy/transitions.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { EditRevisions } from "../store/edit-revisions.ts";
@@ -24,6 +25,7 @@ export interface Request {
   next: Manifest;
   /** Whether to have the loop hurry the kubelet, which needs the runtime to show when the previous pod has gone. */
   hurry: boolean;
+  approval?: Approval;
 }
 
 /** Tells a change's own trial from any other. */
@@ -34,7 +36,7 @@ export interface Change {
 }
 
 /** Stores the manifest as a revision and writes it. Call it under the lock. A pod that is new has no target yet. */
-export function submit(target: GuardedTarget | undefined, { layout, live, next, hurry }: Request): Change {
+export function submit(target: GuardedTarget | undefined, { layout, live, next, hurry, approval }: Request): Change {
   if (!isSameSave(readManifest(live.path), live)) {
     throw new Error(`${live.path} has changed meanwhile, and was not overwritten`);
   }
@@ -42,6 +44,9 @@ export function submit(target: GuardedTarget | undefined, { layout, live, next, 
   const store = target?.store ?? new Store(layout, new EditRevisions(layout));
   // Before the write, or a kill would leave a pod that passes for one that guard found in place.
   if (live.kind === "missing" && !whyPaused(layout.folders)) store.save({ ...store.load().record, added: next.digest });
+  // Likewise, or the change would be accepted with nobody's approval.
+  const requested = approval && { digest: next.digest, approval };
+  if (requested || store.load().record.requested) store.save({ ...store.load().record, requested });
   if (!target) {
     writeAtomically(live.path, next.bytes, mode);
     return { digest: next.digest, after: store.load().record.lastTrial };

@@ -12,6 +12,7 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { digestOf, type Manifest, parseManifest } from "../manifest/parse.ts";
 import { readDataSettings } from "../store/read-settings.ts";
+import { APPROVAL_FLAGS, Approver, approvalOf, whyNoApproval } from "./approving.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Flag, flag } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -20,6 +21,7 @@ import { askToOverwrite, showLoss } from "./overwriting.ts";
 import { confirm } from "./prompt.ts";
 import {
   checkTimeout,
+  EXIT_REFUSED,
   exitCodeOf,
   exitingOnSignals,
   printRehearsal,
@@ -47,7 +49,7 @@ export const FOLLOW_FLAGS: Flag<unknown>[] = [
   ...[flags.timeout, ...flags.TRIAL_FLAGS].map((each) => ({ ...each, help: `With no guard running: ${each.help}` })),
 ];
 
-export const APPLY_FLAGS: Flag<unknown>[] = [checkFlag, checkTimeout, yesFlag, ...FOLLOW_FLAGS];
+export const APPLY_FLAGS: Flag<unknown>[] = [checkFlag, checkTimeout, yesFlag, ...APPROVAL_FLAGS, ...FOLLOW_FLAGS];
 
 export interface Accepted {
   manifest: Manifest;
@@ -85,17 +87,30 @@ export async function makeLive(
   const isFallback = guardedTarget(args, destination)?.read().live.kind === "fallback";
   const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback;
   warnIfPinned(live, next);
-  if (changed) await askIfUnsafe(args, destination, next, report?.losses ?? []);
+  const losses = report?.losses ?? [];
+  const needsUndoing = changed && approvalOf(args) !== undefined;
+  // With an approval, a change that cannot be undone is refused, and not asked about.
+  const concern = changed && !needsUndoing && concernAbout(args, destination, next);
+  if (changed) await askIfUnsafe(args, destination, concern ? [...losses, concern] : losses);
   else if (!isJson(args)) print(`${live.path} is unchanged`);
 
   const guard = new TemporaryGuard(args, destination);
   const replaceAndWait = async (): Promise<number> => {
     const adopted = live.kind === "valid" ? await guard.adoptLiveManifest() : undefined;
+    const check = report && rehearsalJson(report);
+    const refusal = needsUndoing && whyNoApproval(args, destination, guardedTarget(args, destination), next);
+    if (refusal) {
+      if (isJson(args)) printJson({ changed: false, reason: "CannotBeUndone", message: refusal, check });
+      else warn(`${refusal}. ${live.path} is as it was`);
+      return EXIT_REFUSED;
+    }
+    if (needsUndoing) await guard.warnIfAlone();
     const written = changed ? await write(args, destination, next, () => guard.warnIfLeftEarly()) : undefined;
     const name = adopted ?? (await guard.adoptLiveManifest());
-    const disk = guardedTarget(args, destination)?.read();
+    const target = guardedTarget(args, destination);
+    const disk = target?.read();
     const change = written ?? (disk ? changeOf(disk, next) : { digest: next.digest, after: 0 });
-    return guard.follow(name, change, { changed, check: report && rehearsalJson(report) });
+    return guard.follow(name, change, { changed, check }, target && new Approver(args, target, change));
   };
   // An SSH session may be lost with the API, and the change must still get its verdict.
   return exitingOnSignals(replaceAndWait, ["SIGHUP"]).finally(() => guard.stop());
@@ -105,7 +120,7 @@ async function write(args: Args, destination: Destination, next: Manifest, onWri
   const { layout, live } = destination;
   const hurry = !whyPaused(layout.folders) && (await replacesRunningPod(args, live, next));
   return withLock(layout.lock, () => {
-    const change = submit(guardedTarget(args, destination), { layout, live, next, hurry });
+    const change = submit(guardedTarget(args, destination), { layout, live, next, hurry, approval: approvalOf(args) });
     onWritten();
     if (hurry) process.once("exit", () => removeNudge(live.path, next));
     if (!isJson(args)) print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
@@ -141,8 +156,7 @@ function warnIfPinned(live: ManifestFile, { pod, digest }: Manifest): void {
   warn("metadata.uid is the live pod's, so the kubelet may restart it only for a new image: remove or change the UID");
 }
 
-async function askIfUnsafe(args: Args, destination: Destination, next: Manifest, losses: string[]): Promise<void> {
-  const concerns = [...losses, concernAbout(args, destination, next) ?? []].flat();
+async function askIfUnsafe(args: Args, destination: Destination, concerns: string[]): Promise<void> {
   if (concerns.length === 0) return;
   for (const concern of concerns) warn(concern);
   if (args.get(yesFlag) || (await exitingOnSignals(() => confirm("Apply it?", false)))) return;

@@ -3,7 +3,7 @@ import { plainText } from "../text.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
 import { guardReportsOnly } from "./guard-file.ts";
-import { kubeletHealthOf, runtimeOf } from "./node-access.ts";
+import { kubeletHealthOf, observersOf, runtimeOf } from "./node-access.ts";
 import { print, printJson } from "./terminal.ts";
 
 /** Apart from 1, so that a script can tell a node with a problem from a doctor that could not run. */
@@ -26,6 +26,7 @@ export const doctor: Command = {
       host: flags.hostFilesOf(args),
       runtime,
       kubelet: args.get(flags.kubeletHealthUrl) === "none" ? undefined : kubeletHealthOf(args),
+      observerOf: (target, disk) => observersOf(args, target)(disk),
       reportsOnly: guardReportsOnly(),
     }).finally(() => runtime?.close());
 

@@ -5,6 +5,7 @@ import { Presence } from "../fs/presence.ts";
 import { Watcher } from "../fs/watcher.ts";
 import { GuardedPod } from "../guard/guarded-pod.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
+import { Pings } from "../guard/ping.ts";
 import { Supervisor, type SupervisorParts } from "../guard/supervisor.ts";
 import type { Settings } from "../policy/facts.ts";
 import { ClusterWatch } from "../probe/cluster/watch.ts";
@@ -81,6 +82,7 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
   const node = rehearsalNodeOf(args, watching.access);
   return new Supervisor({
     ...options,
+    settings: { ...options.settings, reportsOnly: settings.onFailure === "report" || undefined },
     folders,
     watcher: new Watcher(folders.manifests),
     guardedPodFor(layout, record) {
@@ -108,7 +110,8 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
 /** Makes sure that this is the only guard. A resource folder that cannot be written does not stop it. */
 async function claim(folders: Folders): Promise<Presence> {
   const { own } = guardLayout(folders);
-  const presence = new Presence(own);
+  const pings = new Pings();
+  const presence = new Presence(own, () => pings.answerFor(folders));
   try {
     ensureFolder(own);
     // By this, `status` knows that guard may not have seen every manifest yet.

@@ -1,10 +1,16 @@
 /** What `check`, `apply`, `edit` and `install --check` share: the flags of a rehearsal, and its output. */
 import { constants } from "node:os";
+import { isOfEarlierCluster } from "../guard/cluster.ts";
+import { readMadeWith } from "../guard/losses.ts";
+import { guardedTargets } from "../guard/records.ts";
 import { parseManifest } from "../manifest/parse.ts";
-import { fullName } from "../manifest/pod.ts";
+import { fullName, type Pod } from "../manifest/pod.ts";
 import { liveManifests, type Node } from "../rehearsal/node.ts";
 import type { Rehearsal } from "../rehearsal/outcome.ts";
 import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
+import { EditRevisions } from "../store/edit-revisions.ts";
+import type { Folders } from "../store/layout.ts";
+import { Store } from "../store/store.ts";
 import { plainText } from "../text.ts";
 import { type Args, flag } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -39,7 +45,7 @@ export function rehearsalNodeOf(args: Args, access = nodeAccessOf(args, () => {}
 }
 
 export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
-  const node = rehearsalNodeOf(args);
+  const node = { ...rehearsalNodeOf(args), guarded: (pod: Pod) => storedByGuard(flags.foldersOf(args), pod) };
   const parsed = parseManifest(bytes);
   const pod = parsed.kind === "valid" ? parsed.pod : undefined;
   const live = pod && liveManifests(node.manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod));
@@ -55,6 +61,15 @@ export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
     progress?.("");
     node.runtime?.close();
   }
+}
+
+function storedByGuard(folders: Folders, pod: Pod): ReturnType<NonNullable<Node["guarded"]>> {
+  const found = guardedTargets(folders).find(({ record }) => record.pod === fullName(pod));
+  if (!found || isOfEarlierCluster(folders, found.record)) return {};
+  const { layout } = found;
+  const store = new Store(layout, new EditRevisions(layout));
+  const { good, emptyDataMadeAt } = store.load().record;
+  return { good: store.revision(good)?.pod, madeWith: readMadeWith(layout), emptyDataMadeAt };
 }
 
 /** What is under way is cleared up as the process exits, which a signal's default action would skip. */

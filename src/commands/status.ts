@@ -1,9 +1,10 @@
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
+import { folderInUse } from "../kubelet/static-pod-path.ts";
 import { staticPodsOfAllNodes } from "../status/all-nodes.ts";
 import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { statusDiff } from "../status/status-diff.ts";
-import { freshViewOf, type View } from "../status/view.ts";
+import { freshViewOf, type View, withUnreadFolder } from "../status/view.ts";
 import { messageOf, plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
@@ -40,9 +41,11 @@ export const status: Command = {
     await untilGuardHasLooked(folders);
     const pauseProblem = problemWithPause(folders);
     if (pauseProblem) warn(pauseProblem);
+    const unread = folderInUse(flags.hostFilesOf(args), folders.manifests)?.problem;
     const targets = await Promise.all(
       chosenTargets(args).map(async (target) => {
-        const { view } = await freshViewOf(target, flags.nodeOf(args), observersOf(args, target.layout.name));
+        const fresh = await freshViewOf(target, flags.nodeOf(args), observersOf(args, target.layout.name));
+        const view = withUnreadFolder(fresh.view, folders.manifests, unread);
         return { ...view, diff: args.get(diffFlag) ? statusDiff(target, view, diffOptionsOf(args)) : undefined };
       }),
     );
@@ -81,7 +84,7 @@ function printDetails(view: View, diff: string | undefined, isNamed: boolean): v
     view.shadowedBy && `shadowed by ${view.shadowedBy}, which the kubelet runs instead: move it out of the folder`,
     view.judgedBy === "restarts" && "it has no probe that can be run, so it is judged by its restarts",
     view.keptLogs && `the failed pod's logs are in ${view.keptLogs}`,
-    ...(view.findings ?? []).map(({ message }) => message),
+    ...(view.findings ?? []).map(({ message }) => !view.message?.includes(message) && message),
     ...fileNotes(view, isNamed),
   ].filter((note) => typeof note === "string");
   if (notes.length === 0 && view.trials.length < 2 && !diff) return;

@@ -4,18 +4,21 @@ import { type Logger, pino } from "pino";
 import type { Destination } from "../change/destination.ts";
 import { viewOfChange } from "../change/follow.ts";
 import type { Change } from "../change/request.ts";
+import { isOccupied } from "../fs/lock.ts";
 import { Presence } from "../fs/presence.ts";
 import { whyPaused } from "../guard/pause.ts";
 import { guardedTargets, isBeingGuarded, readGuardRecord } from "../guard/records.ts";
 import { liveTrial } from "../policy/disk.ts";
+import { awaitedApproval } from "../policy/states.ts";
 import { Reports } from "../report/reports.ts";
 import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { openTarget } from "../status/targets.ts";
 import type { FreshView, View } from "../status/view.ts";
 import { EXIT } from "../status/wait-for-verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
-import type { Layout } from "../store/layout.ts";
+import { guardLayout, type Layout } from "../store/layout.ts";
 import { writeRecord } from "../store/record-file.ts";
+import type { Approver } from "./approving.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import type { Args } from "./command.ts";
 import { supervisorOf } from "./guard.ts";
@@ -73,18 +76,26 @@ export class TemporaryGuard {
   }
 
   /** Waits for the change's own verdict, and takes over if whoever guards the manifest goes away. Gives the exit code. */
-  async follow(name: string, change: Change, more?: object): Promise<number> {
+  async follow(name: string, change: Change, more?: object, approver?: Approver): Promise<number> {
     this.warnIfLeftEarly();
     const follow = async (fresh: FreshView, target: DiskTarget): Promise<FreshView> => {
       if (fresh.view.watcher === "none" && !this.isRunning) this.#start();
       const own = viewOfChange(fresh, change, target.store.load());
       this.#view = own.view;
+      approver?.see(own.view);
+      if (own.view.phase !== "Trial" && !own.view.pending) approver?.end();
       return own;
     };
-    const code = await waitFor(this.args, [name], { more, follow });
+    const code = await waitFor(this.args, [name], { more, follow, isAsking: () => approver?.isAsking ?? false });
+    approver?.end();
     const hasVerdict = code < EXIT.unjudged;
     if (hasVerdict) process.off("exit", this.#tellWhatIsLive);
     return code;
+  }
+
+  async warnIfAlone(): Promise<void> {
+    if (!this.isRunning && (await isOccupied(guardLayout(this.destination.layout.folders).own))) return;
+    warn("no guard is running, so the change can go back only while this command runs, or once guard is started");
   }
 
   /** Call it once the change is live. A signal, a timeout or an error may end the command before the verdict. */
@@ -101,7 +112,7 @@ export class TemporaryGuard {
       : `your change is live in ${live.path}${paused ? "" : ", and on trial"}`;
     const consequence = hasFailed
       ? "nothing will see the fallback through"
-      : "nothing will undo this change if it fails";
+      : `nothing will undo this change if it ${this.#view?.awaits ? "is not approved" : "fails"}`;
     showProgress("");
     if (paused) warn(`${standing}; guard is ${paused}, so ${consequence}`);
     else if (this.isRunning) warn(`${standing}; no guard is running, so ${consequence}`);
@@ -140,7 +151,11 @@ function isAdopted(layout: Layout): boolean {
   if (readGuardRecord(layout)?.stoodAside) return false;
   const trial = liveTrial(openTarget(layout.folders, layout.name, WARN_ONCE).read());
   if (trial?.state.phase !== "Trial") return trial !== undefined;
-  return (trial.arrival === "found" && trial.wasReady === true) || trial.state.finding?.reason !== undefined;
+  return (
+    (trial.arrival === "found" && trial.wasReady === true) ||
+    trial.state.finding?.reason !== undefined ||
+    awaitedApproval(trial) !== undefined
+  );
 }
 
 /** Phases are shown as progress. Of the rest, a person needs to hear only of errors, and of trouble with this change. */

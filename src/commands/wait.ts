@@ -37,10 +37,16 @@ interface WaitOptions {
   more?: object;
   /** Narrows how a target stands to what the command is waiting for. */
   follow?(fresh: FreshView, target: DiskTarget): Promise<FreshView>;
+  /** Progress would overwrite a question. */
+  isAsking?(): boolean;
 }
 
 /** Waits for all of them, and gives the exit code of the first that is not healthy. */
-export async function waitFor(args: Args, names: string[], { more, follow }: WaitOptions = {}): Promise<number> {
+export async function waitFor(
+  args: Args,
+  names: string[],
+  { more, follow, isAsking }: WaitOptions = {},
+): Promise<number> {
   const folders = flags.foldersOf(args);
   const json = args.get(flags.output) === "json";
   const verdicts = await Promise.all(
@@ -53,7 +59,8 @@ export async function waitFor(args: Args, names: string[], { more, follow }: Wai
       };
       return waitForVerdict(look, args.get(waitTimeout), (view) => {
         const left = view.secondsLeft === undefined ? "" : `, ${view.secondsLeft} s left`;
-        if (!json) showProgress(`${name}: ${standing(view)}${left}${view.message ? `: ${view.message}` : ""}`);
+        if (!json && !isAsking?.())
+          showProgress(`${name}: ${standing(view)}${left}${view.message ? `: ${view.message}` : ""}`);
       });
     }),
   );

@@ -1,5 +1,7 @@
 import type { HostFiles } from "../fs/host-files.ts";
 import type { KubeletHealth } from "../kubelet/health.ts";
+import type { Observer } from "../monitor/interfaces.ts";
+import type { Disk } from "../policy/disk.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import type { Folders } from "../store/layout.ts";
 
@@ -22,6 +24,7 @@ export interface Node {
   /** Undefined where a flag has turned it off. */
   runtime?: Runtime;
   kubelet?: KubeletHealth;
+  observerOf(target: string, disk: Disk): Observer;
   /** Guard runs with --on-failure=report. */
   reportsOnly: boolean;
 }

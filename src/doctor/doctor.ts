@@ -1,5 +1,6 @@
 import { messageOf } from "../text.ts";
 import { type Node, problem, type Result } from "./check.ts";
+import { checkKubeletAccess, checkMovedManifests } from "./cluster-checks.ts";
 import { checkCertificates, checkFiles } from "./file-checks.ts";
 import { checkGuard, checkGuardImage } from "./guard-checks.ts";
 import { checkDisk, checkKubelet, checkLogs, checkRuntime, checkStaticPodPath } from "./node-checks.ts";
@@ -12,10 +13,12 @@ type Check = (node: Node, found: StaticPods) => Result | Result[] | Promise<Resu
 const CHECKS: Record<string, Check> = {
   guard: checkGuard,
   kubelet: checkKubelet,
+  "kubelet-access": checkKubeletAccess,
   "manifests-dir": checkStaticPodPath,
   runtime: checkRuntime,
   logs: checkLogs,
   pod: checkPods,
+  "moved-manifests": checkMovedManifests,
   "last-known-good": checkFallbackTargets,
   "stray-files": checkStrayFiles,
   symlink: checkSymlinks,

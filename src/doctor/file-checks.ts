@@ -18,6 +18,10 @@ const FIXES: Record<Finding["reason"], string> = {
   CertificateExpired: "Renew it now, and restart the pods that use it.",
   CertificateKeyMismatch: "Put a matching certificate and key in place before the pod restarts.",
   FileNotReadable: "Let guard read the file, or give guard --ignore-file for it.",
+  EncryptionKeyRemoved: "Put the key back now, while the pod still runs, unless every object has been rewritten since.",
+  StopsWorking:
+    "If that was not meant, restore the earlier setting. Otherwise this finding ends by itself after a day.",
+  ClusterCheckFailing: "Replace the kubeconfig that it names, or undo the change with `startup-monitor rollback`.",
   FileNotRestorable: "Let guard write to its folder, with ReadWritePaths= in its unit or a volume in its pod.",
 };
 

@@ -3,6 +3,7 @@ import { isOccupied } from "../fs/lock.ts";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { GUARD_POD } from "../guard/discovery.ts";
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
+import { isFrozen } from "../guard/ping.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { RuntimeUnavailable } from "../runtime/connection.ts";
 import { guardLayout } from "../store/layout.ts";
@@ -18,6 +19,12 @@ export async function checkGuard(node: Node, { pods }: StaticPods): Promise<Resu
       ? `Its pod is in the folder. Read its log in ${node.podLogsFolder}, and check that its image is on the node.`
       : "Run `systemctl enable --now startup-monitor-guard`. If it stops again, read `journalctl -u startup-monitor-guard`.";
     return problem("guard is not running, so a bad edit would stay", fix);
+  }
+  if (await isFrozen(node.folders)) {
+    const restart = guardPodOf(node)
+      ? "Stop its container with `crictl stop`, and the kubelet starts it again."
+      : "Run `systemctl restart startup-monitor-guard`.";
+    return problem("guard is frozen: it holds its lock and does not answer, so a bad edit would stay", restart);
   }
   const pause = whyPaused(node.folders);
   if (pause) {

@@ -1,9 +1,10 @@
-import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode, unlessAbsent } from "../fs/files.ts";
+import { errorCode } from "../fs/files.ts";
 import { kubeletSettings } from "../kubelet/config.ts";
 import { PodLogs } from "../kubelet/pod-logs.ts";
+import { folderInUse } from "../kubelet/static-pod-path.ts";
 import { messageOf } from "../text.ts";
 import { type Node, ok, problem, type Result, skipped } from "./check.ts";
 import type { StaticPods } from "./static-pods.ts";
@@ -31,23 +32,14 @@ export function checkStaticPodPath(node: Node, { pods }: StaticPods): Result {
   const { manifests } = node.folders;
   const fix = "Give guard the kubelet's staticPodPath as --manifests-dir.";
   if (!existsSync(manifests)) return problem(`there is no folder ${manifests}`, fix);
-  const configured = kubeletSettings(node.host)?.staticPodPath;
-  if (typeof configured === "string" && configured !== "") {
-    const same = isSameFile(node.host.locate(configured) ?? configured, manifests);
-    return same
-      ? ok(`the kubelet reads ${manifests}`)
-      : problem(`the kubelet reads ${configured}, not ${manifests}`, fix);
-  }
+  const inUse = folderInUse(node.host, manifests);
+  if (inUse?.problem) return problem(inUse.problem, `Correct the kubelet's staticPodPath, and restart it. Or: ${fix}`);
+  if (inUse) return ok(`the kubelet reads ${manifests}`);
   // Some distributions give the kubelet its settings in ways that leave no file to read.
   const logs = new PodLogs(node.podLogsFolder, node.name, () => {});
   return pods.some(({ pod }) => pod && logs.read(pod)?.length)
     ? ok(`the kubelet runs the pods of ${manifests}`)
     : problem(`nothing shows that the kubelet reads ${manifests}`, fix);
-}
-
-function isSameFile(...paths: [string, string]): boolean {
-  const [one, other] = paths.map((path) => unlessAbsent(() => statSync(path)));
-  return one !== undefined && one.dev === other?.dev && one.ino === other.ino;
 }
 
 export async function checkRuntime({ runtime }: Node): Promise<Result> {

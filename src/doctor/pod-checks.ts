@@ -14,7 +14,7 @@ export function checkPods(node: Node, { pods }: StaticPods): Result[] {
   return pods.map((each) => ({ ...checkPod(each), target: each.layout.name }));
 }
 
-function checkPod({ layout: { name }, pod, view, probing }: StaticPod): Result {
+function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod): Result {
   const seeStatus = `Run \`startup-monitor status --target-name=${name} --diff\`.`;
   if (!view || (view.owner === "guard" && view.watcher === "none")) {
     return problem(`${name} is not guarded`, "Start guard. If it is running, check that its --only includes this pod.");
@@ -23,6 +23,14 @@ function checkPod({ layout: { name }, pod, view, probing }: StaticPod): Result {
   if (view.phase === "Failed" || view.phase === "FallingBack") {
     return problem(`${name} is not healthy: ${view.message ?? view.phase}`, seeStatus);
   }
+  if (view.phase === "Trial" && (failure || view.reason)) {
+    const why = view.reason ? view.message : failure;
+    return problem(
+      `revision ${view.revision} of ${name} is on trial, and is not healthy: ${why}`,
+      `Run \`startup-monitor wait --target-name=${name}\` for its verdict.`,
+    );
+  }
+  if (failure) return problem(`${name} is not healthy: ${failure}`, seeStatus);
   if (view.owner === "guard") return ok(`${name} is judged by ${evidenceFor(pod, probing)}`);
   if (view.phase === "Trial" && view.watcher !== "running") {
     return problem(`revision ${view.revision} of ${name} is on trial, and its monitor is not running`, seeStatus);
@@ -40,9 +48,14 @@ function evidenceFor(pod: Pod, { url, judgedBy }: Probing = {}): string {
 }
 
 export function checkFallbackTargets(_node: Node, { pods }: StaticPods): Result[] {
-  return pods.map(({ layout, view }) => {
+  return pods.map(({ layout, view, risk }) => {
     const { name: target } = layout;
     const good = view?.lastKnownGood;
+    if (risk) {
+      const fix =
+        "Let the live revision become healthy, or fix it. `startup-monitor rollback --force` goes back anyway.";
+      return { ...problem(`${target} cannot go back to revision ${good}: ${risk}`, fix), target };
+    }
     if (readRevision(layout, good)) return { ...ok(`${target} can go back to revision ${good}`), target };
     const message =
       good === undefined

@@ -5,7 +5,11 @@ import { occupy, type Release } from "./lock.ts";
 export class Presence {
   #held?: { release: Release; inode: number };
 
-  constructor(private readonly folder: string) {}
+  constructor(
+    private readonly folder: string,
+    /** Hears each time that the lock is taken. */
+    private readonly onHeld?: () => void,
+  ) {}
 
   /** Returns whether the lock is ours. */
   async show(waitSeconds = 0): Promise<boolean> {
@@ -14,6 +18,7 @@ export class Presence {
     this.end();
     const release = await occupy(this.folder, waitSeconds);
     this.#held = release && { release, inode };
+    if (release) this.onHeld?.();
     return release !== undefined;
   }
 

@@ -42,8 +42,8 @@ export function archiveRevisions(layout: Layout): string {
   const time = new Date().toISOString().replaceAll(":", "");
   const archive = join(guardLayout(layout.folders).own, "earlier-clusters", `${layout.name}-${time}`);
   ensureFolder(archive);
-  const { lastKnownGood, state, spareState, seen, keptLogs } = layout;
-  const paths = [lastKnownGood, state, seen, keptLogs, ...revisionNumbers(layout).map(layout.revisionFolder)];
+  const { lastKnownGood, state, spareState, seen, keptLogs, madeWith } = layout;
+  const paths = [lastKnownGood, state, seen, keptLogs, madeWith, ...revisionNumbers(layout).map(layout.revisionFolder)];
   for (const path of paths) unlessAbsent(() => renameSync(path, join(archive, basename(path))));
   removeDurably(spareState);
   for (const name of namesIn(layout.spare).filter((each) => each.startsWith(`${layout.name}-pod-`))) {

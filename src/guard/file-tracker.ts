@@ -5,6 +5,7 @@
 import { validManifest } from "../fs/manifests.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import type { Log, Observer } from "../monitor/interfaces.ts";
+import { stoppedChecks } from "../policy/cluster.ts";
 import type { LiveFallback, LiveRevision } from "../policy/disk.ts";
 import { isEqual } from "../policy/equal.ts";
 import type { PodInstance } from "../policy/evidence.ts";
@@ -12,6 +13,7 @@ import type { Facts, Judging } from "../policy/facts.ts";
 import { isBeingHurried } from "../policy/nudge.ts";
 import { goalOf, isAtRest, liveRevision, type Trial } from "../policy/states.ts";
 import { changesSince, hasReaderRestarted, isInUse, lastStart, type Starts } from "../tracked/changes.ts";
+import { findingIn } from "../tracked/finding.ts";
 import { firstUsedBy, isNews, note } from "../tracked/good-contents.ts";
 import type { TrackedFile } from "../tracked/inventory.ts";
 import { type Assessment, isSettled, PendingChanges, type Rehearse } from "../tracked/pending.ts";
@@ -19,6 +21,7 @@ import { carryOver, entryFor, record, type Snapshot, withLater } from "../tracke
 import { pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileReport, type FileReportParts } from "./file-report.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
+import { Losses } from "./losses.ts";
 
 /** While the pod is well and no file has changed. */
 const QUIET_EVERY_MS = 5000;
@@ -33,15 +36,18 @@ export interface FileTrackerParts extends FileReportParts {
 export class FileTracker {
   readonly #report: FileReport;
   readonly #pending: PendingChanges;
+  readonly #losses: Losses;
   #quietSince?: number;
 
   constructor(private readonly parts: FileTrackerParts) {
     this.#report = new FileReport(parts);
+    this.#losses = new Losses(parts.target);
     this.#pending = new PendingChanges(parts.rehearse);
   }
 
   /** Follows a turn of the loop. Returns whether it has stored a revision. */
-  async turn({ current: trial, good, previous, data }: Judging, facts: Facts): Promise<boolean> {
+  async turn(judging: Judging, facts: Facts): Promise<boolean> {
+    const { current: trial, good, previous, data } = judging;
     const { target } = this.parts;
     const { live, monotonic } = facts;
     // A manifest that is only passing must not become a revision.
@@ -86,6 +92,9 @@ export class FileTracker {
       await this.#noteGoodContents([...asStarted, ...assessed], snapshot, liveRevision(trial));
     }
     if (trial.state.phase === "Healthy") await this.#takeOverRehearsed(files, snapshot, trial, goodBefore);
+    findings.push(...this.#losses.findings(live.pod, files, isWell && changed.length === 0));
+    const stopped = stoppedChecks(judging, facts).map(({ message }) => message);
+    if (stopped.length > 0) findings.push(findingIn("ClusterCheckFailing", target.livePath, stopped.join("; ")));
     this.#report.update(files, target.files.inventory.untrackedFoldersOf(live.pod), findings);
     return false;
   }

@@ -12,6 +12,7 @@ import { DiskTarget, type Swap, type TargetOptions } from "../store/disk-target.
 import { EditRevisions } from "../store/edit-revisions.ts";
 import type { Layout } from "../store/layout.ts";
 import { keepOverwritten } from "../store/overwritten.ts";
+import { readHostFile } from "../store/read-settings.ts";
 import { writeRecordOrSpare } from "../store/record-file.ts";
 import type { StoredRevision } from "../store/revisions.ts";
 import { messageOf } from "../text.ts";
@@ -137,6 +138,10 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
     const known = [this.#judged, this.seen()?.bytes, newest.kind === "missing" ? undefined : newest.bytes];
     if (!known.some((bytes) => bytes?.equals(displaced.bytes))) this.keepUnjudged(displaced.bytes);
     fs.rmSync(this.#aside);
+  }
+
+  readHostFile(path: string): Buffer | undefined {
+    return readHostFile(path, this.layout, this.options.host);
   }
 
   newestManifest(): ManifestFile {

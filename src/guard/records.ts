@@ -10,6 +10,8 @@ const guardRecord = z.object({
   /** The namespace and name of its pod when it was first seen. */
   pod: z.string(),
   annotate: z.boolean(),
+  /** It runs with --on-failure=report. */
+  reportsOnly: z.optional(z.boolean()),
   /** Guard has stood aside since it last looked, so what it finds next is not its to undo. */
   stoodAside: z.optional(z.boolean()),
   /** Tells the cluster that its revisions belong to from the next. */

@@ -23,7 +23,7 @@ export interface SupervisorParts {
   folders: Folders;
   /** Target or file names. Empty means all. */
   only: string[];
-  settings: Pick<GuardRecord, "annotate" | "files">;
+  settings: Pick<GuardRecord, "annotate" | "files" | "reportsOnly">;
   watcher: Watcher;
   log: Log;
   /** Guard's own, which it holds already. */

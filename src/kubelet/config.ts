@@ -48,6 +48,9 @@ export function kubeletSettings(host: HostFiles): KubeletSettings | undefined {
   const featureGates = { ...Object(config.featureGates), ...Object(given.featureGates) };
   const seesFolder = !folder || isFolder(host, folder);
   const isComplete = Boolean(running ?? main) && seesFolder && layers.every(Boolean);
+  if (main && typeof config.staticPodPath === "string" && config.staticPodPath) {
+    config.staticPodPath = posix.resolve("/", posix.dirname(main), config.staticPodPath);
+  }
   return { ...config, ...given, featureGates, isComplete };
 }
 

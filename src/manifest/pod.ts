@@ -27,7 +27,7 @@ export interface Container {
   workingDir?: string;
   env?: { name?: string; value?: unknown; valueFrom?: unknown }[];
   envFrom?: unknown[];
-  ports?: { name?: string; containerPort?: number }[];
+  ports?: { name?: string; containerPort?: number; hostPort?: number }[];
   volumeMounts?: { name: string; mountPath: string; subPath?: string; subPathExpr?: string; readOnly?: boolean }[];
   resources?: { requests?: Record<string, unknown>; limits?: Record<string, unknown> };
   securityContext?: Record<string, unknown>;

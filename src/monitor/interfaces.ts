@@ -61,6 +61,8 @@ export interface Observer {
   kubelet(): Promise<KubeletState>;
   /** Whether a pod that answers its probes is of use to the cluster. Only guard asks. */
   cluster?(question: ClusterQuestion): Promise<ClusterResult[] | undefined>;
+  /** When a folder of the node was made. Undefined where that cannot be seen. */
+  madeAt?(folder: string): number | "never" | undefined;
   /** Whether anything but logs and sockets has changed in these host folders. Undefined where that cannot be seen. */
   hasWritten(folders: string[], since: number): boolean | undefined;
 }

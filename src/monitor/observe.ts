@@ -1,7 +1,9 @@
 import { dataFolders, whyCannotRead } from "../components/data.ts";
+import { memberFolder } from "../components/empty-start.ts";
 import { updatedBaseline } from "../policy/baseline.ts";
 import type { Instant } from "../policy/deadline.ts";
 import { type Disk, type Live, type LiveFallback, type LiveRevision, liveTrial, revisionIn } from "../policy/disk.ts";
+import { possibleEmptyStart } from "../policy/empty-cluster.ts";
 import type { PodInstance } from "../policy/evidence.ts";
 import type { Facts } from "../policy/facts.ts";
 import { type Running, whichPodRuns } from "../policy/running.ts";
@@ -81,7 +83,9 @@ export async function observe(
   const hasWritten = running.kind === "previous" ? undefined : lookForWrites(disk, live, made, observer);
   const cluster =
     answer.kind === "unhealthy" ? undefined : await observer.cluster?.(clusterQuestion(disk, live, pods && running));
-  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, cluster, now: now() };
+  const dataDir = possibleEmptyStart(disk)?.folder;
+  const dataMadeAt = dataDir === undefined ? undefined : observer.madeAt?.(memberFolder(dataDir));
+  return { ...known, pods, baseline, running, answer, obstacles, kubelet, hasWritten, dataMadeAt, cluster, now: now() };
 }
 
 function clusterQuestion(disk: Disk, live: LiveRevision | LiveFallback, running?: Running): ClusterQuestion {

@@ -5,6 +5,7 @@ import { updatedMark } from "./data-mark.ts";
 import { isFromEarlierBoot } from "./deadline.ts";
 import { diagnose } from "./diagnose.ts";
 import { revisionIn } from "./disk.ts";
+import { withEmptyData } from "./empty-cluster.ts";
 import {
   type Decision,
   type Facts,
@@ -76,7 +77,7 @@ function turnOf(trial: Trial, facts: Facts, settings: Settings, memory: Memory):
 
 /** Notes what this turn shows, before anything is decided on it. */
 function withEvidence(given: Judging, facts: Facts, health: Health): Judging {
-  const record = withReadiness(given, facts, health);
+  const record = withEmptyData(withReadiness(given, facts, health), facts);
   return { ...record, data: updatedMark(record, facts) };
 }
 

@@ -1,6 +1,7 @@
 /** The one place that words what is wrong with a pod. The most specific cause wins. */
 import { type Cause, cause } from "../manifest/cause.ts";
 import { allContainers, type Pod, probedContainers } from "../manifest/pod.ts";
+import { newSlips } from "../manifest/unknown-fields.ts";
 import { apiReference } from "../manifest/validate.ts";
 import { crashingContainer } from "./crashes.ts";
 import type { Obstacle } from "./evidence.ts";
@@ -70,7 +71,20 @@ export function crashCause({ name, starts, runs }: ContainerRuns, probe?: Cause)
 }
 
 export function obstacleCause({ kind, message }: Obstacle): Cause {
-  return cause(kind === "etcd" ? REASON.etcd : REASON.neverStarted, message);
+  const reasons = {
+    etcd: REASON.etcd,
+    address: REASON.address,
+    image: REASON.neverStarted,
+    volume: REASON.neverStarted,
+  };
+  return cause(reasons[kind], message);
+}
+
+/** Adds what `check` would have said of the edit, which a crash or a probe shows only by its effects. */
+export function withForeseen({ reason, message }: Cause, { live, fallbackTarget, obstacles }: Facts): Cause {
+  const slips = live.kind === "revision" && fallbackTarget ? newSlips(live.pod, fallbackTarget.pod) : [];
+  const foreseen = [...obstacles.filter(({ kind }) => kind === "address"), ...slips].map((each) => each.message);
+  return cause(reason, [message, ...foreseen.filter((each) => !message.includes(each))].join("; "));
 }
 
 /** Something that no healthy pod goes through. */

@@ -70,5 +70,7 @@ export type Obstacle =
   | { kind: "image"; message: string; pull: "never" | "failed" | "progressing" | "unknown" }
   /** A hostPath volume that the kubelet will not mount. */
   | { kind: "volume"; message: string }
+  /** Its probes ask where it does not listen, or it has lost the node's network. */
+  | { kind: "address"; message: string }
   /** Every one of `--etcd-servers` refuses this kube-apiserver, while those of the fallback target answer. */
   | { kind: "etcd"; message: string };

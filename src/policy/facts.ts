@@ -30,6 +30,8 @@ export interface Facts extends Disk {
   files?: FileEvidence;
   /** Whether the new pod of a program that we do not know has written to a host folder. Absent where that is not known. */
   hasWritten?: boolean;
+  /** When etcd's data directory got its data, where a verdict may depend on that and the file system tells. */
+  dataMadeAt?: number | "never";
   /** The name of a pod that this one needs, and that is down. */
   dependencyDown?: string;
   installerBusy: boolean;

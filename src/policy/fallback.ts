@@ -1,6 +1,8 @@
 /** A fallback is a goal. At every turn the disk is compared with it, and what differs is owed, until the pod answers. */
 import { cause } from "../manifest/cause.ts";
+import { refusedApproval } from "./approval.ts";
 import { type ChangedFile, rejectedFilesOf } from "./changed-files.ts";
+import { clusterFailure } from "./cluster.ts";
 import { riskOfFallback, riskOfRestore } from "./data-risk.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { type LiveFallback, type Revision, revisionIn } from "./disk.ts";
@@ -76,7 +78,10 @@ export function reconsider({ facts, settings }: Turn, record: Judging, goal: Goa
   if (!goal.force && riskOfFallback(record, fallbackTarget, facts)) return resumed();
   // A pod whose files may have gone back already says nothing about the revision that failed.
   const involvesFiles = goal.rejectedFiles !== undefined || files?.changed.some(({ contents }) => !contents);
-  return goal.cause.reason !== REASON.manual && mayWork(health) && !involvesFiles ? resumed() : record;
+  const isUnwanted = goal.cause.reason === REASON.manual || refusedApproval(record.current, now) !== undefined;
+  return !isUnwanted && mayWork(health) && !involvesFiles && !clusterFailure(record, facts, health)
+    ? resumed()
+    : record;
 }
 
 /** During a fallback no start becomes a revision of its own, so a file that breaks the pod joins the goal. */

@@ -1,7 +1,9 @@
 /** Which trial the disk is in: the recorded one, or a new one. The disk outranks the record. */
+import { approvalFor } from "./approval.ts";
 import { skippedRevisions } from "./data-mark.ts";
 import { deadlineIn } from "./deadline.ts";
 import { type LiveFallback, liveTrial } from "./disk.ts";
+import { hasCrashedInstead } from "./empty-cluster.ts";
 import type { Facts, Judging, Settings } from "./facts.ts";
 import { fallbackDeadline } from "./fallback.ts";
 import { goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
@@ -15,7 +17,7 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
   const recorded = liveTrial(facts);
   if (recorded) {
     const same = { ...record, current: recorded };
-    return wasFixedInPlace(recorded, facts) ? resumeTrial(same, deadline, facts) : same;
+    return isVerdictOutdated(recorded, facts) ? resumeTrial(same, deadline, facts) : same;
   }
 
   const ended = record.current;
@@ -35,6 +37,7 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
     ...trial,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),
+    approval: approvalFor(trial, facts),
     noFallback: whyNoFallback(trial, ended, facts),
   });
 }
@@ -54,8 +57,10 @@ function followFallback(live: LiveFallback, facts: Facts, settings: Settings): J
   return noteSwap(judging, goal, fallbackDeadline(facts, settings), facts);
 }
 
-/** It was the file that failed and not its pod, and that has been put right. */
-function wasFixedInPlace({ state }: Trial, { live, shadow }: Facts): boolean {
+/** The verdict was on the file and not on its pod, and no longer holds. */
+function isVerdictOutdated({ state }: Trial, facts: Facts): boolean {
+  const { live, shadow } = facts;
+  if ("cause" in state && state.cause.reason === REASON.emptyCluster) return hasCrashedInstead(facts);
   if ("cause" in state && state.cause.reason === REASON.shadowed) return !shadow;
   return goalOf(state)?.cause.reason === REASON.invalid && live.kind === "revision" && !live.refusal;
 }

@@ -1,6 +1,7 @@
 /** A pod that a command has added has no revision to go back to. Before it there was no pod, so that is what comes back. */
 import { whyNotAtFault } from "../components/data.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
+import { refusedApproval } from "./approval.ts";
 import { deadlineIn } from "./deadline.ts";
 import type { Facts, Judging, Move, Step, Turn } from "./facts.ts";
 import { keepLogs } from "./fallback.ts";
@@ -21,7 +22,7 @@ export function removeIfNew(record: Judging, failure: Cause, facts: Facts): Move
 
 /** A kill or a failed write has held up the removal. It stays owed, unless the pod may have come up meanwhile. */
 export function finishRemoval({ facts, settings }: Turn, record: Judging, health: Health): Move {
-  if (!mayWork(health)) return { record, steps: [REMOVE] };
+  if (!mayWork(health) || refusedApproval(record.current, facts.now)) return { record, steps: [REMOVE] };
   const resumed = resumeTrial(record, deadlineIn(settings.timeoutMs, facts.now), facts);
   return { record: { ...resumed, added: record.current.digest } };
 }

@@ -3,7 +3,7 @@ import type { DataSettings } from "../components/data.ts";
 import type { Cause } from "../manifest/cause.ts";
 import type { ClusterNotes } from "./cluster-result.ts";
 import type { Run } from "./evidence.ts";
-import { isAtRest, type Trial } from "./states.ts";
+import { type Approval, isAtRest, type Trial } from "./states.ts";
 
 export interface TargetRecord {
   current?: Trial;
@@ -11,6 +11,10 @@ export interface TargetRecord {
   unusable?: Trial;
   /** The digest of a manifest that a command has written where there was none. `new-pod.ts` removes it if it fails. */
   added?: string;
+  /** What a command has asked for, for the manifest that it is about to write. That one's trial takes it over. */
+  requested?: { digest: string; approval: Approval };
+  /** When etcd made a data directory because it found none, which tells that directory from any later one. */
+  emptyDataMadeAt?: number;
   /** Last-known-good. Its link is made to match. */
   good?: number;
   /** The revisions that were good before it, newest first. */
@@ -74,7 +78,7 @@ export interface Unproven extends Writer {
 }
 
 export interface Failure {
-  /** How often it has been undone. A rollback by hand does not count. */
+  /** How often it has been undone. A rollback by hand does not count, nor does an approval that was not given. */
   undone: number;
   /** The wall-clock time and the cause of its latest failure. */
   at: number;

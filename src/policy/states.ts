@@ -45,6 +45,13 @@ export interface Goal {
 /** `found` is a manifest that guard did not see arrive, or that came during a pause. */
 export type Arrival = "installed" | "edited" | "found";
 
+/** Each is taken off once it has been given. Its time begins when the pod is healthy. */
+export interface Approval {
+  verify?: { deadline?: Deadline; failure?: string };
+  /** `until` is the deadline on the wall clock, which alone outlasts a reboot. */
+  confirm?: { withinMs: number; deadline?: Deadline; until?: number; isDeclined?: boolean };
+}
+
 /** One attempt at one revision. */
 export interface Trial {
   /** Counts up, so that two attempts at the same revision are told apart. */
@@ -67,6 +74,10 @@ export interface Trial {
   wasRescuedInVain?: boolean;
   /** Its own pod has passed its probes, if only once. */
   wasReady?: boolean;
+  /** What a person has asked for besides, before it is accepted. */
+  approval?: Approval;
+  /** A person has confirmed that etcd was meant to start with no data. */
+  keepsEmptyCluster?: boolean;
   /** Why a failure must not be undone, where that is known from the start. */
   noFallback?: string;
   state: State;
@@ -78,10 +89,14 @@ export const REASON = {
   neverStarted: "NeverStartedUp",
   notReady: "NotReady",
   etcd: "EtcdUnhealthy",
+  address: "WrongAddress",
   invalid: "InvalidManifest",
   shadowed: "Shadowed",
   noProbe: "NoProbe",
   unsafe: "FallbackUnsafe",
+  emptyCluster: "EmptyCluster",
+  notConfirmed: "NotConfirmed",
+  notVerified: "VerifyFailed",
   manual: "Manual",
 } as const;
 
@@ -91,6 +106,13 @@ export function goalOf(state: State | undefined): Goal | undefined {
 
 export function isSwapped(state: State): boolean {
   return state.phase === "FallingBack" ? state.deadline !== undefined : "fallback" in state;
+}
+
+/** What a trial whose pod is healthy is waiting for. */
+export function awaitedApproval({ state, approval: { verify, confirm } = {} }: Trial): keyof Approval | undefined {
+  if (state.phase !== "Trial") return undefined;
+  if (verify) return verify.deadline && "verify";
+  return confirm?.deadline && "confirm";
 }
 
 export function isRemoved(state: State | undefined): boolean {

@@ -1,5 +1,5 @@
 import { type Instant, isFromEarlierBoot, timeLeft } from "./deadline.ts";
-import { type Finding, goalOf, type Phase, type State, type Trial } from "./states.ts";
+import { type Approval, awaitedApproval, type Finding, goalOf, type Phase, type State, type Trial } from "./states.ts";
 
 /** A trial as `status --output=json`, hooks and reports all give it. Its fields are public. */
 export interface Status {
@@ -12,6 +12,8 @@ export interface Status {
   fallbackTo?: number;
   reason?: string;
   message?: string;
+  /** Its pod is healthy, and it stays only if this command passes or is run. */
+  awaits?: keyof Approval;
   secondsLeft?: number;
   /** From the start of the trial until the fallback answered. */
   secondsToRecover?: number;
@@ -36,7 +38,8 @@ export function statusOf(trial: Trial, { name, node, lastKnownGood }: Subject, n
     lastKnownGood,
     fallbackTo: goalOf(state)?.to,
     ...causeOf(state),
-    secondsLeft: now && secondsLeft(state, now),
+    awaits: awaitedApproval(trial),
+    secondsLeft: now && secondsLeft(trial, now),
     secondsToRecover: state.phase === "FellBack" ? recovery : undefined,
     time: timestamp(trial.changed),
   };
@@ -67,8 +70,10 @@ function causeOf(state: State): Finding | undefined {
   return state.phase === "Failed" ? state.cause : goalOf(state)?.cause;
 }
 
-function secondsLeft(state: State, now: Instant): number | undefined {
-  const deadline = "deadline" in state ? state.deadline : undefined;
+function secondsLeft(trial: Trial, now: Instant): number | undefined {
+  const { state, approval } = trial;
+  const own = "deadline" in state ? state.deadline : undefined;
+  const deadline = awaitedApproval(trial) === "confirm" ? approval?.confirm?.deadline : own;
   if (!deadline || isFromEarlierBoot(deadline, now)) return undefined;
   return Math.max(0, Math.ceil(timeLeft(deadline, now) / 1000));
 }

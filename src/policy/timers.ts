@@ -17,6 +17,8 @@ type TimerName =
   | "dependencyBack"
   | "image"
   | "volume"
+  | "address"
+  | "noData"
   | "etcd"
   | "sinceNudge"
   | "previousStopped"

@@ -8,7 +8,7 @@
  *                        └──fails, with no safe fallback──> Failed (LeftInPlace)
  *
  * A revision that is Relapsed or LeftInPlace becomes Healthy when it recovers. `rollback` leads from any state to
- * FallingBack. A new revision ends the trial before it, whatever its state.
+ * FallingBack, and `confirm` from LeftInPlace to Trial. A new revision ends the trial before it, whatever its state.
  */
 import type { Cause } from "../manifest/cause.ts";
 import { onlyWrittenBy, withUnjudged } from "./data-mark.ts";
@@ -22,7 +22,7 @@ import { type Goal, goalOf, liveRevision, REASON, type State, type Trial } from 
 const REMEMBERED = 20;
 
 /** The one way into a state. */
-function enter(record: Judging, state: State, { now }: Facts): Judging {
+function enter(record: Judging, state: State, { now }: Pick<Facts, "now">): Judging {
   const { current } = record;
   const changed = state.phase === current.state.phase ? current.changed : now.wall;
   return { ...record, current: { ...current, state, changed } };
@@ -55,11 +55,12 @@ export function begin(record: TargetRecord, trial: Trial): Judging {
   const ended = record.current;
   // What guard found in place may have been edited before it could be accepted, and be all there is to go back to.
   const isOnlyChoice = record.good === undefined && ended?.arrival === "found" && ended.state.phase === "Trial";
-  const hadWorked = isOnlyChoice && ended.wasReady;
+  const hadWorked = isOnlyChoice && ended.wasReady && !ended.approval;
   return {
     ...numbered(hadWorked ? withGood(record, ended.revision) : record, trial),
     current: trial,
     unusable: undefined,
+    requested: undefined,
     added: record.added === trial.digest ? record.added : undefined,
   };
 }
@@ -81,6 +82,14 @@ export function resumeTrial(record: Judging, deadline: Deadline, facts: Facts): 
   return enter(record, { phase: "Trial", deadline }, facts);
 }
 
+/** A person wants to keep a revision that was left in place, and takes the place of every approval. */
+export function overruleVerdict(record: Judging, deadline: Deadline, facts: Pick<Facts, "now">): Judging {
+  const { state } = record.current;
+  const isEmpty = "cause" in state && state.cause.reason === REASON.emptyCluster;
+  const kept = isEmpty ? amend({ ...record, emptyDataMadeAt: undefined }, { keepsEmptyCluster: true }) : record;
+  return enter(amend(kept, { approval: undefined }), { phase: "Trial", deadline }, facts);
+}
+
 export function accept(record: Judging, facts: Facts): Judging {
   const { revision, digest = "" } = record.current;
   const { [digest]: _, ...failures } = record.failures;
@@ -100,7 +109,8 @@ export function beginRemoval(record: Judging, cause: Cause, facts: Facts): Judgi
 
 export function beginFallback(record: Judging, goal: Goal, facts: Facts): Judging {
   const { to, cause } = goal;
-  const failed = withFailure(record, cause, cause.reason === REASON.manual ? 0 : 1, facts);
+  const isByPerson = [REASON.manual, REASON.notConfirmed, REASON.notVerified].some((reason) => reason === cause.reason);
+  const failed = withFailure(record, cause, isByPerson ? 0 : 1, facts);
   const previous = record.previous.filter((older) => older < to);
   return enter({ ...failed, good: to, previous, rescue: undefined }, { phase: "FallingBack", fallback: goal }, facts);
 }

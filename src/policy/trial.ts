@@ -1,12 +1,14 @@
 /** Judges a revision that is on trial, and chooses what follows a failure. */
 import { type Cause, cause } from "../manifest/cause.ts";
+import { approvalFinding, refusedApproval, withApprovalTimed } from "./approval.ts";
 import { withBlame, withFileEvidence, withFilesLeft } from "./changed-files.ts";
 import { awaitedCheck, clusterFailure } from "./cluster.ts";
 import { startsSoFar } from "./crashes.ts";
 import { lacksOnlyLatestStart } from "./data-proof.ts";
 import { riskOfFallback } from "./data-risk.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
-import { findingOf } from "./diagnose.ts";
+import { findingOf, withForeseen } from "./diagnose.ts";
+import { comingEmptyCluster, emptyCluster } from "./empty-cluster.ts";
 import type { Facts, Judging, Move, Turn } from "./facts.ts";
 import { fallBack, keepLogs, wasRewritten } from "./fallback.ts";
 import { filesAtFault, isAboutRepairedFile } from "./fallback-files.ts";
@@ -14,7 +16,7 @@ import { type Health, minReadyMs } from "./health.ts";
 import { removeIfNew } from "./new-pod.ts";
 import { isBeingHurried } from "./nudge.ts";
 import { awaitsRescue } from "./rescue.ts";
-import { type Finding, REASON, type State, type Trial } from "./states.ts";
+import { awaitedApproval, type Finding, REASON, type State, type Trial } from "./states.ts";
 import { accept, amend, leaveInPlace } from "./transitions.ts";
 import { certainFailure, isIgnoredByKubelet, lateFailure, outsideCause } from "./verdict.ts";
 
@@ -28,12 +30,16 @@ type Allowance = { remaining: Deadline } & Partial<Pick<Trial, "renewals" | "reb
 type OnTrial = Extract<State, { phase: "Trial" }>;
 
 export function acceptIfHealthy(turn: Turn, record: Judging, health: Health): Judging | undefined {
+  return isHealthy(turn, record, health) && !record.current.approval ? accept(record, turn.facts) : undefined;
+}
+
+function isHealthy(turn: Turn, record: Judging, health: Health): boolean {
   const { facts } = turn;
   const { passingMs, stable } = health;
   const hasPassedProbes = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
-  const isHealthy = hasPassedProbes && !awaitedCheck(record, facts, health);
+  const isOfUse = hasPassedProbes && !awaitedCheck(record, facts, health) && !emptyCluster(record, facts);
   // The pod that counts is the one that the manifest's own bytes make.
-  return isHealthy && !isBeingHurried(facts) ? accept(record, facts) : undefined;
+  return isOfUse && !isBeingHurried(facts);
 }
 
 export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health): Move {
@@ -43,9 +49,16 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
   if (accepted) return { record: accepted };
 
   const { remaining, ...counts } = timeAllowed(turn, given.current, state.deadline);
-  const record = amend(given, counts);
+  const record = withApprovalTimed(amend(given, counts), now, isHealthy(turn, given, health));
+  const isPassing = health.passingMs !== undefined;
+  const objection =
+    refusedApproval(record.current, now) ??
+    (isPassing ? emptyCluster(record, facts) : comingEmptyCluster(turn, record));
+  if (objection) return fail(turn, record, objection);
+
   const outside = outsideCause(facts, health);
-  const waits = outside !== undefined || (settings.whenKubeletIgnores === "wait" && isIgnoredByKubelet(facts, health));
+  const isIgnored = settings.whenKubeletIgnores === "wait" && isIgnoredByKubelet(facts, health);
+  const waits = outside !== undefined || isIgnored || (isPassing && awaitedApproval(record.current) !== undefined);
   const deadline = pausedWhile(waits, remaining, now);
   const overdueMs = -timeLeft(deadline, now);
   const isOverdue = !waits && overdueMs >= 0 && !awaitsRescue(turn, record, overdueMs);
@@ -55,7 +68,7 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
     (isOverdue || settings.earlyFallback ? clusterFailure(record, facts, health) : undefined) ??
     (isOverdue ? lateFailure(turn, health) : undefined);
   const isStale = failure && !isOverdue && isAboutRepairedFile(failure.message, facts);
-  if (failure && !isStale && !isAwaitingProof(turn, record)) return fail(turn, record, failure);
+  if (failure && !isStale && !isAwaitingProof(turn, record)) return fail(turn, record, withForeseen(failure, facts));
 
   const finding = outside ? { message: outside } : findingToRecord(turn, record, state, health);
   return { record: amend(record, { state: { phase: "Trial", deadline, finding } }) };
@@ -71,7 +84,8 @@ export function fail({ facts, settings }: Turn, record: Judging, found: Cause): 
   const leaveBecause = (why: string): Move => leave(cause(failure.reason, `${failure.message}; left in place: ${why}`));
   // No other revision would fare better against a copy of the file, or be any easier to judge.
   const isPointless = failure.reason === REASON.shadowed || failure.reason === REASON.noProbe;
-  if (isPointless || settings.onFailure === "report") return leave(failure);
+  // Clients may write to the new cluster at any moment, and the cause says how to go back all the same.
+  if (isPointless || failure.reason === REASON.emptyCluster || settings.onFailure === "report") return leave(failure);
   const removal = removeIfNew(record, found, facts);
   if (removal) return removal;
 
@@ -128,7 +142,7 @@ export function isAwaitingProof({ facts, timers }: Turn, record: Judging): boole
 function findingToRecord(turn: Turn, record: Judging, state: OnTrial, health: Health): Finding | undefined {
   if (health.passingMs !== undefined) {
     const awaited = awaitedCheck(record, turn.facts, health);
-    return awaited && { message: `waiting to see that ${awaited.shows}` };
+    return approvalFinding(record.current) ?? (awaited && { message: `waiting to see that ${awaited.shows}` });
   }
   const { reason, message } = findingOf(turn);
   if (reason === undefined) return { message };

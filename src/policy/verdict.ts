@@ -14,6 +14,8 @@ import { hasOtherFiles } from "./transitions.ts";
 /** Long enough for any writer that takes no lock to finish, and for an editor's backup to go away. */
 const SETTLE_MS = 3000;
 const OBSTACLE_MS = 1500;
+/** The kubelet waits up to 15 s before it makes the next pod. */
+const UNREACHABLE_MS = { made: 10_000, unmade: 20_000 };
 /** kube-apiserver refuses anonymous probes for a few seconds, until it has read its roles. */
 const LASTING_FAULT_MS = 15_000;
 /** It is ready within a few seconds of its first answer, unless it cannot list what it has stored. */
@@ -143,7 +145,17 @@ function isOwnFault(facts: Facts): boolean {
   return Boolean(lostNetwork) || cannotStart || crashesByItself || obstacles.some(({ kind }) => kind !== "etcd");
 }
 
-function isLasting({ timers, settings }: Turn, obstacle: Obstacle): boolean {
+/** What was foreseen counts only once it has come about. With no network plugin, the kubelet makes no pod at all. */
+function isUnreachable({ facts, timers }: Turn): boolean {
+  const { running, answer } = facts;
+  const isSilent = answer?.kind === "unhealthy" && answer.contact !== "answered";
+  if (running.kind === "new") return timers.hasLasted("address", UNREACHABLE_MS.made, isSilent, "made");
+  return timers.hasLasted("address", UNREACHABLE_MS.unmade, isSilent && !mayBeRunning(facts));
+}
+
+function isLasting(turn: Turn, obstacle: Obstacle): boolean {
+  const { timers, settings } = turn;
+  if (obstacle.kind === "address") return isUnreachable(turn);
   const pull = obstacle.kind === "image" ? obstacle.pull : "never";
   // A pull that makes progress has until the trial's own deadline.
   if (pull === "progressing") return false;

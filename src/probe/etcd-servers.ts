@@ -1,10 +1,10 @@
 import { connect, isIP } from "node:net";
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
-import type { EtcdClient } from "../components/component.ts";
+import type { KnownComponent } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
-import type { Container, Pod } from "../manifest/pod.ts";
+import type { Pod } from "../manifest/pod.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import { checkTcp } from "../net/checks.ts";
 import { messageOf, plainText } from "../text.ts";
@@ -20,11 +20,12 @@ export type EtcdAnswer =
 
 /** Whether any of a kube-apiserver's `--etcd-servers` lets it in, with its own CA and client certificate. */
 export async function checkEtcdServers(pod: Pod, host: HostFiles): Promise<EtcdAnswer> {
-  const { etcdClient, container } = knownComponentOf(pod) ?? {};
+  const component = knownComponentOf(pod);
+  const etcdClient = component?.etcdClient;
   const servers = etcdClient?.servers;
-  if (!container || !servers || !isResolved(servers)) return unknown("the pod's --etcd-servers are not known");
+  if (!component || !servers || !isResolved(servers)) return unknown("the pod's --etcd-servers are not known");
   if (!etcdClient.isDirect) return unknown("the pod does not reach etcd straight from the node's network");
-  const tls = tlsOptionsOf(pod, container, etcdClient, host);
+  const tls = etcdTlsOf(component, host);
   const answers = await Promise.all(servers.split(",").map((server) => checkServer(server.trim(), pod, tls)));
   const refusals = answers.flatMap((answer) => (answer.kind === "refuses" ? answer.message : []));
   return (
@@ -74,13 +75,11 @@ function greet(host: string, port: number, tls: ConnectionOptions | undefined): 
 }
 
 /** Undefined where a file cannot be read or used from here. kube-apiserver itself exits on one that is broken. */
-function tlsOptionsOf(
-  pod: Pod,
-  container: Container,
-  { tlsFiles }: EtcdClient,
+export function etcdTlsOf(
+  { pod, container, etcdClient }: KnownComponent,
   host: HostFiles,
 ): ConnectionOptions | undefined {
-  const files = tlsFiles.map((path) => {
+  const files = (etcdClient?.tlsFiles ?? []).map((path) => {
     const onHost = path && hostPathOf(pod, container, path);
     return { path, bytes: onHost ? host.read(onHost) : undefined };
   });

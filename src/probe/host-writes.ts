@@ -1,5 +1,5 @@
 /** Whether a program that we do not know has touched its data, by the times of its files. */
-import { lstatSync, opendirSync, type Stats } from "node:fs";
+import { lstatSync, opendirSync, type Stats, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isThrowawayFile } from "../components/other-program.ts";
 import type { HostFiles } from "../fs/host-files.ts";
@@ -68,4 +68,16 @@ function hasChanged({ ctimeMs, mtimeMs }: Stats, { since }: Walk): boolean {
   // Some file systems keep only whole seconds.
   const from = ctimeMs % 1000 === 0 ? Math.floor(since / 1000) * 1000 : since;
   return Math.max(ctimeMs, mtimeMs) >= from;
+}
+
+/** Where a file system keeps no time of birth, Node gives 0. */
+export function madeAt(folder: string, host: HostFiles): number | "never" | undefined {
+  const path = host.locate(folder);
+  if (path === undefined) return undefined;
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats ? stats.birthtimeMs || undefined : "never";
+  } catch {
+    return undefined;
+  }
 }

@@ -2,10 +2,11 @@ import { now } from "../fs/clock.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import type { KubeletHealth } from "../kubelet/health.ts";
 import type { PodLogs } from "../kubelet/pod-logs.ts";
+import { withRunnerLogs } from "../kubelet/runner-log.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { RuntimePods } from "../runtime/runtime-pods.ts";
-import { hasWrittenSince } from "./host-writes.ts";
+import { hasWrittenSince, madeAt } from "./host-writes.ts";
 import { Obstacles } from "./obstacles.ts";
 import { type ProberOptions, prober } from "./prober.ts";
 
@@ -29,7 +30,7 @@ export function podObserver({ host, kubelet, runtime }: NodeAccess, logs: PodLog
       for (const run of pods?.flatMap(({ containers }) => Object.values(containers).flat()) ?? []) {
         kubelet.sawContainerStart(run.startedAt);
       }
-      return pods;
+      return pods?.map((instance) => withRunnerLogs(instance, pod, host));
     },
     async probe(pod, question) {
       const answer = await probe(pod, question);
@@ -38,6 +39,7 @@ export function podObserver({ host, kubelet, runtime }: NodeAccess, logs: PodLog
     },
     obstacles: async (pod, context) => obstacles.find(pod, context),
     kubelet: () => kubelet.state(),
+    madeAt: (folder) => madeAt(folder, host),
     hasWritten: (folders, since) => hasWrittenSince(folders, since, host),
   };
 }

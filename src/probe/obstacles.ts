@@ -4,6 +4,7 @@ import type { Obstacle, PodInstance } from "../policy/evidence.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { MissingImages } from "../runtime/missing-images.ts";
 import { checkEtcdServers } from "./etcd-servers.ts";
+import { addressObstacles } from "./foreseen.ts";
 import { hostPathProblems } from "./host-paths.ts";
 
 const INTERVAL_MS = 1000;
@@ -38,7 +39,12 @@ export class Obstacles {
     this.#specs.set(pod, spec);
     const askedAt = performance.now();
     if (this.#watched?.spec !== spec || askedAt - this.#watched.askedAt > FORGET_AFTER_MS) {
-      const checks = [volumeCheck(pod, this.host), imageCheck(pod, this.runtime), etcdCheck(pod, this.host)];
+      const checks = [
+        volumeCheck(pod, this.host),
+        imageCheck(pod, this.runtime),
+        addressCheck(pod),
+        etcdCheck(pod, this.host),
+      ];
       this.#watched = { spec, askedAt, checks: checks.map((check) => new Repeated(check)) };
     }
     this.#watched.askedAt = askedAt;
@@ -78,6 +84,10 @@ function imageCheck(pod: Pod, runtimeIfKnown: () => Runtime | undefined): Check 
     images ??= runtime && new MissingImages(runtime, pod);
     return images?.check(made) ?? [];
   };
+}
+
+function addressCheck(pod: Pod): Check {
+  return async ({ made, fallbackPod }) => (fallbackPod ? addressObstacles(pod, fallbackPod, made !== undefined) : []);
 }
 
 function etcdCheck(pod: Pod, host: HostFiles): Check {

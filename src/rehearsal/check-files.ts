@@ -4,6 +4,7 @@ import type { KnownComponent } from "../components/component.ts";
 import { ownStats } from "../fs/files.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
+import { logRunnerOf } from "../manifest/log-runner.ts";
 import { hostPathOf, locate } from "../manifest/mounts.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import { isOnWritableMount } from "./isolating-flags.ts";
@@ -32,6 +33,16 @@ export function fileProblems(
   return found.flatMap(({ flag, path, problem }) =>
     problem ? cause("FileUnusable", `--${flag}: ${path} ${problem}`) : [],
   );
+}
+
+/** A copy runs without it. */
+export function logRunnerProblems(component: KnownComponent, host: HostFiles): Cause[] {
+  const { name, logFile, unknownFlags = [] } = logRunnerOf(component.container) ?? {};
+  const isDirectory = logFile && isFolder(component, logFile, host);
+  return [
+    ...unknownFlags.map((flag) => cause("Exited", `${name} has no flag --${flag}`)),
+    ...(isDirectory ? [cause("FileUnusable", `--log-file of ${name}: ${logFile} is a directory`)] : []),
+  ];
 }
 
 /** The same files, by their paths on the node. A copy that passes says nothing of what is in them. */

@@ -2,7 +2,7 @@
 import type { KnownComponent } from "../components/component.ts";
 import type { Cause } from "../manifest/cause.ts";
 import { addressProblems } from "./check-addresses.ts";
-import { fileProblems } from "./check-files.ts";
+import { fileProblems, logRunnerProblems } from "./check-files.ts";
 import { serverProblems } from "./check-servers.ts";
 import { EXPIRED } from "./compare-copies.ts";
 import { stateOf, wouldStartAgain } from "./live-pod.ts";
@@ -52,6 +52,7 @@ function checksOf({ name }: KnownComponent, live: KnownComponent | undefined, no
       shows: "its addresses are on the node, and its probes ask the port that it will listen on",
     },
     { run: (component, coverage) => fileProblems(component, live, node.host, coverage), isDisproved: startsAgain },
+    { run: (component) => logRunnerProblems(component, node.host), isDisproved: startsAgain },
     { run: (component, coverage) => serverProblems(component, live, node, coverage), isDisproved: startsAgain },
   ];
 }

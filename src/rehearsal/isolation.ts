@@ -2,15 +2,18 @@
 import { posix } from "node:path";
 import type { KnownComponent } from "../components/component.ts";
 import type { HostFiles } from "../fs/host-files.ts";
+import { logRunnerOf } from "../manifest/log-runner.ts";
 import { hostPathOf } from "../manifest/mounts.ts";
 import { allContainers, type Container } from "../manifest/pod.ts";
 
-export function wordsOf({ command = [], args = [] }: Container): string[] {
-  return [...command, ...args].map(String);
+/** A copy does without kube-log-runner, which only moves the output. */
+export function wordsOf(container: Container): string[] {
+  const { command = [], args = [] } = container;
+  return logRunnerOf(container)?.command ?? [...command, ...args].map(String);
 }
 
 export function runsDirectly({ name, container }: KnownComponent): boolean {
-  return posix.basename(String(container.command?.[0] ?? "")) === name;
+  return Boolean(container.command?.length) && posix.basename(wordsOf(container)[0] ?? "") === name;
 }
 
 /** Why flags of ours might not be the last word on where the copy listens and connects. */

@@ -1,9 +1,11 @@
 import { join } from "node:path";
 import type { KnownComponent } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
+import type { MadeWith } from "../components/kube-apiserver/made-with.ts";
 import type { HostFiles } from "../fs/host-files.ts";
 import { manifestNames, type ValidFile, validManifest } from "../fs/manifests.ts";
 import type { KubeletHealth } from "../kubelet/health.ts";
+import type { Pod } from "../manifest/pod.ts";
 import type { ClusterNode } from "../probe/cluster/clients.ts";
 import type { Runtime } from "../runtime/cri.ts";
 import { isCopyFile } from "./copy-files.ts";
@@ -16,6 +18,8 @@ export interface Node {
   host: HostFiles;
   kubelet: KubeletHealth;
   runtime?: Runtime;
+  /** What guard has stored of a pod. */
+  guarded?(pod: Pod): { good?: Pod; madeWith?: MadeWith; emptyDataMadeAt?: number };
 }
 
 /** What one rehearsal works with. */

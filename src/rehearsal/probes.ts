@@ -1,18 +1,14 @@
 /** A manifest's probes, asked of another server than the one that they name. */
 import type { KnownComponent } from "../components/component.ts";
 import { type Listener, LOOPBACK } from "../components/listeners.ts";
-import type { Container, Probe } from "../manifest/pod.ts";
+import { PROBE_KINDS, probePort } from "../components/reachability.ts";
+import type { Probe } from "../manifest/pod.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { runManifestProbes } from "../probe/manifest-probes.ts";
 
 export const PROBE_TIMEOUT_MS = 5000;
-export const PROBE_KINDS = ["startupProbe", "livenessProbe", "readinessProbe"] as const;
 
 export type AimedProbe = Probe & { kind: (typeof PROBE_KINDS)[number] };
-
-export function probePort({ ports }: Container, port: number | string): number {
-  return Number(ports?.find(({ name }) => name === port)?.containerPort ?? port);
-}
 
 /** An exec probe is left out, since it would ask the live server. So is one that another container answers. */
 export function aimedProbes(

@@ -1,7 +1,7 @@
 /**
  * Finds out whether a manifest would work, without touching the live pod:
  *
- * 1. Validate it as the kubelet would, with its hostPath volumes.
+ * 1. Validate it as the kubelet would, with its hostPath volumes, and compare it with the manifest before it.
  * 2. Get its images onto the node.
  * 3. For a control-plane component, check the addresses, files and servers that isolating a copy will hide.
  * 4. Have the kubelet run an isolated copy beside the live pod, until it exits or passes its probes.
@@ -11,21 +11,20 @@
  */
 import type { KnownComponent } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
-import { strictKubeletVersion } from "../kubelet/version.ts";
+import { logRunnerOf } from "../manifest/log-runner.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { allContainers, fullName, type Pod } from "../manifest/pod.ts";
-import { validate } from "../manifest/validate.ts";
 import { hostPathProblems } from "../probe/host-paths.ts";
 import { messageOf, plainText } from "../text.ts";
 import { checkAccess, forecastCluster } from "./check-cluster.ts";
 import { unreadFiles } from "./check-files.ts";
+import { manifestProblem } from "./check-manifest.ts";
 import { comparedWithLive } from "./compare-copies.ts";
 import { removeLeftoverCopies } from "./copy-files.ts";
 import { hiddenProblem } from "./hidden-problems.ts";
 import { ensureImages } from "./images.ts";
 import { startInert } from "./inert-pod.ts";
 import { isolationDoubt, mountedScript, otherContainers, runsDirectly, wordsOf } from "./isolation.ts";
-import { stateOf } from "./live-pod.ts";
 import { type Context, liveManifests, type Node } from "./node.ts";
 import { KUBELET_DOWN } from "./observe.ts";
 import { type Coverage, failed, noCoverage, type Outcome, type Rehearsal, Stop } from "./outcome.ts";
@@ -54,9 +53,8 @@ async function steps(manifest: Buffer | Pod, context: Context, coverage: Coverag
   await removeLeftoverCopies(manifestsDir);
   const pod = parsedPod(manifest);
   const live = liveManifests(manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod))?.pod;
-  const invalid = await invalidity(pod, live, context);
-  if (invalid) return failed("InvalidManifest", invalid);
-  coverage.checked.push("the manifest is valid");
+  const problem = await manifestProblem(pod, live, context, coverage);
+  if (problem) return { kind: "failed", cause: problem };
   if ((await context.kubelet.state()) === "down") throw new Error(KUBELET_DOWN);
 
   const [unmountable] = hostPathProblems(pod, host);
@@ -73,6 +71,9 @@ async function steps(manifest: Buffer | Pod, context: Context, coverage: Coverag
   const doubt = component && (isolationDoubt(component) ?? mountedScript(component, host));
   if (component && !doubt) return rehearseComponent(component, live && knownComponentOf(live), context, coverage);
 
+  const earlier = live && knownComponentOf(live);
+  const useless = component && earlier && (await forecastCluster(component, earlier, context, coverage));
+  if (useless) return { kind: "failed", cause: useless };
   if (component && hasImages && mayBeMisspelt(component, live)) await findProgram(component, context);
   else if (!hasImages || (await context.kubelet.state()) !== "up") await proveImages(pod, context);
   if (!hasImages) coverage.checked.push(IMAGES_PRESENT);
@@ -92,14 +93,6 @@ function parsedPod(manifest: Buffer | Pod): Pod {
   throw parsed.tooLarge ? new Error(parsed.problem) : new Stop(failed("InvalidManifest", parsed.problem));
 }
 
-/** A kubelet that has made a pod of the live manifest puts up with the faults that it has. */
-async function invalidity(pod: Pod, live: Pod | undefined, context: Context): Promise<string | undefined> {
-  const version = strictKubeletVersion(context.host);
-  const problem = validate(pod, version);
-  if (!problem || !live || (await stateOf(live, context)) === "absent") return problem;
-  return validate(pod, version, live);
-}
-
 async function rehearseComponent(
   component: KnownComponent,
   live: KnownComponent | undefined,
@@ -108,6 +101,7 @@ async function rehearseComponent(
 ): Promise<Outcome> {
   const hidden = await hiddenProblem(component, live, context, coverage);
   if (hidden) return { kind: "failed", cause: hidden };
+  if (hasNewLogRunner(component, live)) await findProgram(component, context);
 
   const result = await runCopy(component, context, { inspect: (plan) => checkAccess(plan, live, context, coverage) });
   coverage.calls.push(...(component.copy.calls ?? []));
@@ -144,6 +138,11 @@ function mayBeMisspelt(component: KnownComponent, live: Pod | undefined): boolea
   const [program, next = ""] = component.container.command?.length ? wordsOf(component.container) : [];
   const isNew = !live || !allContainers(live).some(({ command }) => command?.[0] === program);
   return isNew && next.startsWith("--") && !runsDirectly(component) && otherContainers(component).length === 0;
+}
+
+function hasNewLogRunner({ container }: KnownComponent, live: KnownComponent | undefined): boolean {
+  const isSame = container.image === live?.container.image && container.command?.[0] === live?.container.command?.[0];
+  return logRunnerOf(container) !== undefined && !isSame;
 }
 
 async function findProgram({ name, pod, container }: KnownComponent, context: Context): Promise<void> {

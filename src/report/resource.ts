@@ -8,6 +8,7 @@ const CLEARED: Record<Exclude<keyof Status, "name" | "node" | "phase" | "revisio
   fallbackTo: null,
   reason: null,
   message: null,
+  awaits: null,
   secondsLeft: null,
   secondsToRecover: null,
 };

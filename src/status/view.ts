@@ -49,13 +49,14 @@ export interface View extends Omit<Status, "phase" | "revision"> {
   /** The files that a guarded pod reads, and what to know about them. */
   files?: FileStatus["files"];
   untrackedFolders?: string[];
-  findings?: (FileStatus["findings"][number] | LinkFinding)[];
+  findings?: (FileStatus["findings"][number] | OwnFinding)[];
   /** Newest first. */
   trials: Status[];
 }
 
-interface LinkFinding {
-  reason: "SymlinkReplaced";
+/** One that the command finds itself. */
+interface OwnFinding {
+  reason: "SymlinkReplaced" | "FolderNotRead";
   path: string;
   message: string;
 }
@@ -108,6 +109,17 @@ function filesOf(target: GuardedTarget): Pick<View, "files" | "untrackedFolders"
   if (!link) return status;
   const finding = { reason: "SymlinkReplaced", path: target.livePath, message: `${link.problem} ${link.fix}` } as const;
   return { ...status, findings: [finding, ...(status?.findings ?? [])] };
+}
+
+/** Where the kubelet does not read the folder, that is why a pod is down, or is not replaced. */
+export function withUnreadFolder(view: View, path: string, problem: string | undefined): View {
+  if (!problem) return view;
+  const isWaiting = view.phase === "Failed" || view.phase === "Trial" || view.phase === "FallingBack";
+  return {
+    ...view,
+    message: isWaiting ? [problem, view.message].filter(Boolean).join("; ") : view.message,
+    findings: [{ reason: "FolderNotRead", path, message: problem }, ...(view.findings ?? [])],
+  };
 }
 
 /** The latest trial, if it is about what is on the disk now. */

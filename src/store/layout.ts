@@ -32,6 +32,7 @@ export interface Layout {
   /** The live manifest as guard last accounted for it. */
   seen: string;
   overwritten: string;
+  madeWith: string;
 }
 
 const OWN_FOLDER_SUFFIX = "-startup-monitor";
@@ -60,6 +61,7 @@ export function layoutOf(folders: Folders, name: string): Layout {
     guardRecord: join(own, "guarded.json"),
     seen: join(own, "seen.yaml"),
     overwritten: join(own, "overwritten"),
+    madeWith: join(own, "made-with.json"),
   };
 }
 

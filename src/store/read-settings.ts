@@ -11,6 +11,10 @@ const OWN_ROOT = new HostFiles("/");
 export function readDataSettings(pod: Pod, others: Pod[], layout: Layout, host?: HostFiles): DataSettings {
   return dataSettingsOf(pod, {
     like: others.find((other) => programOf(other)),
-    readHostFile: (path) => (isNodePath(path, layout.folders.manifests) ? OWN_ROOT : host)?.read(path),
+    readHostFile: (path) => readHostFile(path, layout, host),
   });
+}
+
+export function readHostFile(path: string, layout: Layout, host?: HostFiles): Buffer | undefined {
+  return (isNodePath(path, layout.folders.manifests) ? OWN_ROOT : host)?.read(path);
 }

@@ -34,6 +34,18 @@ const state = z.union([
   z.object({ phase: z.literal("Failed"), kind: z.literal("FallbackDown"), cause, fallback: goal }),
 ]);
 
+const approval = z.partial(
+  z.object({
+    verify: z.partial(z.object({ deadline, failure: text })),
+    confirm: z.object({
+      withinMs: number,
+      deadline: z.optional(deadline),
+      until: z.optional(number),
+      isDeclined: z.optional(flag),
+    }),
+  }),
+);
+
 export const trial = z.object({
   id: number,
   revision: number,
@@ -47,6 +59,8 @@ export const trial = z.object({
   renewals: number,
   wasRescuedInVain: z.optional(flag),
   wasReady: z.optional(flag),
+  approval: z.optional(approval),
+  keepsEmptyCluster: z.optional(flag),
   noFallback: z.optional(text),
   state,
 }) satisfies z.ZodMiniType<Trial>;
@@ -95,6 +109,8 @@ export const format3Schema: z.ZodMiniType<Stored> = z.pipe(
     current: z.optional(trial),
     unusable: z.optional(trial),
     added: z.optional(text),
+    requested: z.optional(z.object({ digest: text, approval })),
+    emptyDataMadeAt: z.optional(number),
     good: z.optional(number),
     previous: z.array(number),
     data: dataMark,

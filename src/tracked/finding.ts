@@ -10,9 +10,12 @@ export const FINDING_REASONS = [
   "CertificateKeyMismatch",
   "FileNotReadable",
   "FileNotRestorable",
+  "EncryptionKeyRemoved",
+  "StopsWorking",
+  "ClusterCheckFailing",
 ] as const;
 
-/** Something about a tracked file that an administrator should know. Its fields are public. */
+/** Something about a manifest or a tracked file that an administrator should know. Its fields are public. */
 export interface Finding {
   reason: (typeof FINDING_REASONS)[number];
   path: string;
@@ -22,4 +25,8 @@ export interface Finding {
 /** `predicate` continues a sentence that begins with the path. */
 export function finding(reason: Finding["reason"], path: string, predicate: string): Finding {
   return { reason, path, message: cause(reason, `${path} ${predicate}`).message };
+}
+
+export function findingIn(reason: Finding["reason"], path: string, sentence: string): Finding {
+  return { reason, path, message: cause(reason, `${path}: ${sentence}`).message };
 }

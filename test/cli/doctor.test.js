@@ -4,8 +4,11 @@ import * as fs from "node:fs";
 import { createServer } from "node:http";
 import { describe } from "vitest";
 import { parse, stringify } from "yaml";
+import { freePort } from "../../demo/free-port.ts";
 import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
+import { podWith } from "../support/guarded-pods.js";
+import { MockCluster } from "../support/mock-cluster.js";
 import { MockRuntime } from "../support/mock-runtime.js";
 import { COMMAND } from "../support/sandbox.js";
 
@@ -85,6 +88,53 @@ describe.concurrent("doctor", { timeout: 120_000 }, () => {
     expect((await problems())["last-known-good"]).toContain("damaged");
   });
 
+  test("finds a guard that is frozen", async ({ box, expect }) => {
+    const { problems, guard } = await nodeIn(box);
+    guard.child.kill("SIGSTOP");
+    expect(await problems()).toEqual({ guard: expect.stringContaining("guard is frozen") });
+    guard.child.kill("SIGCONT");
+    expect(await problems()).toEqual({});
+  });
+
+  test("finds a pod that is down in its trial", async ({ box, expect }) => {
+    const { problems, guard } = await nodeIn(box);
+    box.write("manifests/web.yaml", box.pod({ readinessProbe: { httpGet: { port: await freePort() } } }));
+    await guard.logged("revision 2 is on trial");
+    expect(await problems()).toEqual({
+      pod: expect.stringMatching(/revision 2 of web is on trial, and is not healthy/),
+    });
+  });
+
+  test.for([
+    ["kube-apiserver", true],
+    ["etcd", true],
+    ["web", false],
+  ])("a manifest of %s that is moved away is a problem: %s", async ([run, isProblem], { box, expect }) => {
+    const { problems } = await nodeIn(box, { manifest: podWith(box, { run }) });
+    fs.rmSync(box.path("manifests/web.yaml"));
+    const moved = expect.stringMatching(/web\.yaml has been moved away.*web-pod-1/);
+    expect((await problems())["moved-manifests"]).toEqual(isProblem ? moved : undefined);
+  });
+
+  test.for([true, false])("does not offer a way back to other data; guard runs: %s", async (runs, { box, expect }) => {
+    const storing = (folder, more) => podWith(box, { run: `etcd --data-dir=/data/${folder}`, ...more });
+    const { problems, guard } = await nodeIn(box, { manifest: storing("old") });
+    if (!runs) await guard.stop();
+    box.write("manifests/web.yaml", storing("new", { readinessProbe: { httpGet: { port: await freePort() } } }));
+    expect((await problems())["last-known-good"]).toMatch(/cannot go back to revision 1: .*another data directory/);
+  });
+
+  test("finds a kubelet that the API refuses, or whose certificate has expired", async ({ box, expect }) => {
+    const { problems } = await nodeIn(box, { withGuard: false });
+    const cluster = await MockCluster.start(box);
+    const access = async () => (await problems())["kubelet-access"];
+    expect(await access()).toBeUndefined();
+    cluster.answer = () => [401, { message: "Unauthorized" }];
+    expect(await access()).toContain("the API refuses the kubelet (401 Unauthorized)");
+    cluster.issue("kubelet", { days: -1 });
+    expect(await access()).toContain("the kubelet's client certificate expired at");
+  });
+
   test("finds a guard that only reports", async ({ box, expect }) => {
     const { problems } = await nodeIn(box, { guardFlags: ["--on-failure=report"] });
     expect(await problems()).toEqual({ guard: expect.stringContaining("undoes nothing") });
@@ -108,6 +158,9 @@ describe.concurrent("doctor", { timeout: 120_000 }, () => {
       "kind: KubeletConfiguration\nport: 0\nstaticPodPath: /etc/kubelet.d\n",
     );
     expect(await problems()).toEqual({ "manifests-dir": expect.stringContaining("the kubelet reads /etc/kubelet.d") });
+    expect((await box.status(`--host-root=${box.path("host")}`)).findings).toMatchObject([{ reason: "FolderNotRead" }]);
+    box.write("host/var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\nport: 0\n");
+    expect(await problems()).toEqual({ "manifests-dir": expect.stringContaining("has no staticPodPath") });
     expect((await problems(`--manifests-dir=${box.path("absent")}`))["manifests-dir"]).toContain("there is no folder");
   });
 

@@ -1,12 +1,11 @@
 import { describe } from "vitest";
-import { until } from "../../demo/until.ts";
 import { test } from "../support/fixture.js";
 import { guarded } from "../support/guarded.js";
 import { COMMAND, PREFIX } from "../support/sandbox.js";
+import { onTerminal } from "../support/terminal.js";
 
 const FILE = "manifests/web.yaml";
 const DRAFTS = "resources/startup-monitor-guard/drafts";
-const quoted = (word) => `'${word}'`;
 
 /** Runs `edit` on a terminal. Each time that the editor opens, it keeps what it was shown and runs the next command. */
 function edit(box, ...commands) {
@@ -19,21 +18,6 @@ function editWith(box, flags, ...commands) {
   box.write("shown/.keep", "");
   const editor = box.write("editor", `#!/bin/sh\n${script}\n`, 0o755);
   return onTerminal(box, ["edit", ...flags, "web"], { KUBE_EDITOR: "", EDITOR: `${editor} --wait` });
-}
-
-function onTerminal(box, words, variables) {
-  const command = [COMMAND, ...words, ...box.place, ...box.watching].map(quoted).join(" ");
-  const env = { ...process.env, ...variables, SHELL: "/bin/sh" };
-  const terminal = box.spawn(["script", "-qec", `exec ${command}`, "/dev/null"], { env, cwd: box.root });
-  let screen = "";
-  terminal.child.stdout.on("data", (chunk) => {
-    screen += chunk;
-  });
-  const answer = async (keys, question = "Edit it again? [Y/n] ") => {
-    await until(question, () => screen.includes(question));
-    terminal.child.stdin.write(keys);
-  };
-  return { ended: terminal.ended, answer };
 }
 
 const replace = (from, to) => `sed -i 's/${from}/${to}/' "$1"`;

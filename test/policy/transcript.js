@@ -9,11 +9,12 @@ import { parse } from "yaml";
 import { dataSettingsOf } from "../../src/components/data.ts";
 import { cause } from "../../src/manifest/cause.ts";
 import { digestOf } from "../../src/manifest/parse.ts";
+import { unlessEmpty } from "../../src/policy/approval.ts";
 import { decide } from "../../src/policy/decide.ts";
 import { NO_MEMORY } from "../../src/policy/facts.ts";
 import { EMPTY_RECORD, LOST_RECORD, latestTrial } from "../../src/policy/record.ts";
 import { statusOf } from "../../src/policy/status.ts";
-import { forgive } from "../../src/policy/transitions.ts";
+import { amend, forgive } from "../../src/policy/transitions.ts";
 
 const EPOCH = 1.8e12;
 const OLD = { id: 1, revision: 1, arrival: "edited", began: 0, changed: 1, renewals: 0, wasReady: true };
@@ -25,6 +26,7 @@ const FACTS = {
   // For `given` lines.
   monitor: (node) => node.useMonitor(),
   program: (node, [name]) => node.set({ program: name }),
+  first: (node, changes) => node.set({ firstChanges: changes }),
   unprobed: (node) => node.set({ isProbed: false }),
   empty: (node) => node.set({ isEmpty: true }),
   setting: (node, [name, value]) => Object.assign(node.settings, { [name]: parse(value) }),
@@ -66,6 +68,14 @@ const FACTS = {
 
   // A cluster check's result, as `check kubelet passed|undecided|failed|none [credentials]`.
   check: (node, words) => node.setCheck(...words),
+
+  // What `apply` asks for before its edit, as `request confirm 60` or `request verify`, and what comes of that.
+  request: (node, [kind, seconds]) =>
+    node.set({ asked: { ...node.asked, [kind]: { withinMs: seconds && seconds * 1000 } } }),
+  approved: (node, [kind]) => node.amendApproval({ [kind]: undefined }),
+  unverified: (node, _, failure) => node.amendApproval({ verify: { failure } }),
+  // When etcd's data directory got its data, in seconds, or `never`.
+  made: (node, [at]) => node.set({ dataMadeAt: at === "never" ? at : EPOCH + Number.parseFloat(at) * 1000 }),
 
   // The node.
   kubelet: (node, [state]) => node.set({ kubelet: state }),
@@ -172,6 +182,12 @@ class Node {
       nudges: 0,
     });
     if (arrival === "installed") this.#install();
+    if (this.asked)
+      this.set({ record: { ...this.record, requested: { digest, approval: this.asked } }, asked: undefined });
+  }
+
+  amendApproval(changes) {
+    this.record = amend(this.record, { approval: unlessEmpty({ ...this.record.current.approval, ...changes }) });
   }
 
   changeFile(path, obstacle) {
@@ -244,6 +260,7 @@ class Node {
       owner: this.isMonitor ? "installer" : "guard",
       installation: this.installation,
       files: this.files,
+      dataMadeAt: this.dataMadeAt,
       fallbackTarget: this.stored.get(target),
       revisions: [...this.stored.values()],
       now: { ...this.now, boot: this.boot },
@@ -271,7 +288,7 @@ class Node {
   }
 
   #beginHealthy() {
-    this.save("edited", [1]);
+    this.save("edited", [1, ...(this.firstChanges ?? [])]);
     this.live.changedAt = 0;
     this.#running = "new";
     this.start();

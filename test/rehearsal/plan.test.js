@@ -144,11 +144,20 @@ describe("isolation", () => {
     expect(pod.spec.volumes[1]).toEqual({ name: expect.any(String), ...expected });
   });
 
+  test.each([
+    [["/go-runner", "--log-file=/var/log/api.log", "--also-stdout"]],
+    [["/usr/bin/kube-log-runner", "-log-file", "/var/log/api.log", "--"]],
+  ])("runs the program without %j", (words) => {
+    const commandOf = (change) => plan(kubeadmComponent("kube-scheduler", [], change)).pod.spec.containers[0].command;
+    expect(commandOf((c) => Object.assign(c, { command: words, args: c.command }))).toEqual(commandOf());
+  });
+
   const sidecar = (readOnly) => (_, pod) =>
     pod.spec.containers.push({ name: "kms", volumeMounts: [{ name: "k8s-certs", mountPath: "/p", readOnly }] });
   test.each([
     ["kube-apiserver", /wrapper/, (c) => Object.assign(c, { command: ["sh", "-c", c.command.join(" ")] })],
-    ["kube-apiserver", /wrapper/, (c) => c.command.unshift("/go-runner")],
+    ["kube-apiserver", /wrapper/, (c) => c.command.unshift("/usr/bin/nice")],
+    ["kube-apiserver", /wrapper/, (c) => c.command.unshift("/go-runner", "/start.sh")],
     ["kube-apiserver", /wrapper/, (c) => c.command.splice(0, 1, "/opt/kube-apiserver.sh")],
     ["kube-apiserver", /entrypoint/, (c) => Object.assign(c, { command: undefined, args: c.command })],
     ["kube-apiserver", /variables/, (c) => c.command.push("$(EXTRA)")],

@@ -2,46 +2,21 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { parse, stringify } from "yaml";
 import * as changes from "../node/support/changes.js";
 import { untilChecksPass } from "../node/support/cluster-checks.js";
-import { IMAGE } from "../node/support/images.js";
-import { initWithKubeadm, useOwnIdentities } from "../node/support/kubeadm.js";
-import { MANIFESTS, NODE, PKI, RealNode } from "../node/support/real-node.js";
+import { fileOf, GuardedNode } from "../node/support/guarded-node.js";
+import { NODE, PKI } from "../node/support/real-node.js";
 import { makeCertificate } from "../support/certificates.js";
 
 const API_SERVER = "kube-apiserver";
-const DRAFT = "/var/lib/draft.yaml";
-const fileOf = (name) => `${MANIFESTS}/${name}.yaml`;
+const guarded = new GuardedNode();
+const { json, withDraft, save, withFlags, finding } = guarded;
 
 let node;
 let original;
 beforeAll(async () => {
-  node = await RealNode.start();
-  await initWithKubeadm(node);
-  changes.writeConfigFiles(node);
-  await useOwnIdentities(node);
+  node = await guarded.start();
   original = node.read(fileOf(API_SERVER));
-  const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, "--min-ready-duration=5s");
-  node.write(fileOf("startup-monitor-guard"), stdout);
-  await untilChecksPass(node);
 });
-afterAll(() => node?.stop());
-
-async function json(...args) {
-  const { code, stdout, stderr } = await node.command(...args, "--output=json");
-  return { code, stderr, ...(stdout && JSON.parse(stdout)) };
-}
-
-function withDraft(command, text, ...flags) {
-  node.write(DRAFT, text);
-  return json(command, DRAFT, ...flags);
-}
-
-function save(name, text) {
-  node.write(fileOf(name), text);
-  return json("wait", `--target-name=${name}`);
-}
-
-const withFlags = (...flags) => changes.changed(node, { name: API_SERVER, flags });
-const findings = async () => (await node.status(API_SERVER)).findings?.filter(({ reason }) => reason === "LockedOut");
+afterAll(() => guarded.real?.stop());
 
 /** The same user, with a certificate of the other authority. */
 function reissue(kubeconfig, subject) {
@@ -140,8 +115,7 @@ describe("guard", () => {
     const lockedOut = /the administrator \(\/etc\/kubernetes\/admin.conf\) is locked out/;
     expect(await withDraft("apply", text)).toMatchObject({ code: 1, stderr: expect.stringMatching(lockedOut) });
     expect(await save(API_SERVER, text)).toMatchObject({ code: 0 });
-    await node.until("a finding", async () => (await findings()).length > 0);
-    expect(await findings()).toMatchObject([{ message: expect.stringMatching(lockedOut) }]);
+    expect(await finding("ClusterCheckFailing")).toMatch(lockedOut);
   });
 
   test("accepts another client CA when the kubeconfigs change with it", async () => {

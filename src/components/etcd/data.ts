@@ -21,7 +21,7 @@ const DEFAULTS = { name: "default", "initial-cluster-state": "new" };
 
 export function etcdDataSettings(pod: Pod, program: Program): DataSettings {
   const { settings, container } = program;
-  const dataDir = settings.get("data-dir") || `${settings.get("name") || DEFAULTS.name}.etcd`;
+  const dataDir = dataDirOf(program);
   const walDir = settings.get("wal-dir") || `${dataDir}/member/wal`;
   const pathsAreKnown = hasOnlyCommandLine(program) && isResolved(dataDir + walDir);
   return serverSettings(pod, program, {
@@ -33,6 +33,10 @@ export function etcdDataSettings(pod: Pod, program: Program): DataSettings {
     ...flagValues(program, MEMBERSHIP_FLAG, DEFAULTS),
     ...(!pathsAreKnown && mountValues(pod, program)),
   });
+}
+
+export function dataDirOf({ settings }: Program): string {
+  return settings.get("data-dir") || `${settings.get("name") || DEFAULTS.name}.etcd`;
 }
 
 export function whyEtcdCannotRead(target: DataSettings, written: DataSettings): string | undefined {

@@ -1,0 +1,41 @@
+import { confirmable, confirmTrial } from "../change/approve.ts";
+import { withLock } from "../fs/lock.ts";
+import { readManifest } from "../fs/manifests.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { goalOf, REASON } from "../policy/states.ts";
+import { FOLLOW_FLAGS } from "./applying.ts";
+import { chosenTargets } from "./choose-target.ts";
+import { type Command, UsageError } from "./command.ts";
+import * as flags from "./flags.ts";
+import { exitingOnSignals } from "./rehearsing.ts";
+import { TemporaryGuard } from "./temporary-guard.ts";
+
+const nameFlag = { ...flags.targetName, help: "The static pod (the one that waits to be confirmed)" };
+
+export const confirm: Command = {
+  name: "confirm",
+  summary: "Keep a change that was made with --confirm-within, and wait for its verdict. Exits as wait does",
+  example: "confirm --target-name=kube-apiserver",
+  flags: [nameFlag, flags.output, ...FOLLOW_FLAGS],
+  async run(args) {
+    const targets = chosenTargets(args).filter((target) => target instanceof GuardedTarget);
+    const waiting = targets.filter(confirmable);
+    const names = waiting.map(({ layout }) => layout.name);
+    if (names.length > 1)
+      throw new UsageError(`${names.join(" and ")} wait to be confirmed: name one with --target-name`);
+    const [target] = waiting;
+    const change = target && (await withLock(target.layout.lock, () => confirmTrial(target, args.need(flags.timeout))));
+    if (!change) throw new Error(["no change waits to be confirmed", ...targets.flatMap(whyTooLate)].join("; "));
+
+    const { layout } = target;
+    const guard = new TemporaryGuard(args, { layout, live: readManifest(target.livePath) });
+    return exitingOnSignals(() => guard.follow(layout.name, change), ["SIGHUP"]).finally(() => guard.stop());
+  },
+};
+
+function whyTooLate({ store, layout }: GuardedTarget): string[] {
+  const goal = goalOf(store.load().record.current?.state);
+  return goal?.cause.reason === REASON.notConfirmed
+    ? [`${layout.name} has gone back to revision ${goal.to} already`]
+    : [];
+}
