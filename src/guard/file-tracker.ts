@@ -95,7 +95,7 @@ export class FileTracker {
     findings.push(...this.#losses.findings(live.pod, files, isWell && changed.length === 0));
     const stopped = stoppedChecks(judging, facts).map(({ message }) => message);
     if (stopped.length > 0) findings.push(findingIn("ClusterCheckFailing", target.livePath, stopped.join("; ")));
-    this.#report.update(files, target.files.inventory.untrackedFoldersOf(live.pod), findings);
+    this.#report.update(files, target.files.inventory.untrackedFoldersOf(live.pod, files), findings);
     return false;
   }
 

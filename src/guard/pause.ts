@@ -52,6 +52,7 @@ export function kubeadmScratchFolder({ manifests }: Folders): string {
 
 function isUpgrading(folders: Folders): boolean {
   const scratch = kubeadmScratchFolder(folders);
+  if (!existsSync(scratch)) return false;
   const changedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   return namesIn(scratch)
     .filter((name) => name.startsWith("kubeadm-upgraded-manifests"))

@@ -17,6 +17,7 @@ import { problemWithPause, whyPaused } from "./pause.ts";
 import { type GuardRecord, guardedTargets, readGuardRecord, removeGuardRecord } from "./records.ts";
 
 const SCAN_MS = 1000;
+const QUIET_SCAN_MS = 2500;
 const REMOVAL_MS = 3000;
 
 export interface SupervisorParts {
@@ -37,7 +38,8 @@ export class Supervisor {
   readonly #statusLog: StatusLog;
   #files: Map<string, GuardedFile>;
   #warnings = new Map<string, string>();
-  #seen = { existing: [] as string[], changes: 0 };
+  /** For each folder that exists, how many saves there had been when it was last seen. */
+  readonly #seenAtChange = new Map<string, number>();
   #removal?: Promise<void>;
 
   constructor(private readonly parts: SupervisorParts) {
@@ -49,8 +51,10 @@ export class Supervisor {
   async run(): Promise<never> {
     const { folders, presence, watcher, log } = this.parts;
     const staleMount = watchForStaleMount(folders.manifests);
-    for (;;) {
-      await this.#waitOutRemoval();
+    const { own } = guardLayout(folders);
+    for (let changes = -1; ; ) {
+      await this.#waitOutRemoval([folders.manifests, own]);
+      const seen = watcher.changes;
       const replaced = staleMount();
       if (replaced)
         throw new Error(`${replaced} was replaced on the node, and guard must start again to use the new one`);
@@ -58,26 +62,30 @@ export class Supervisor {
         this.#scan();
         for (const file of await removeLeftoverCopies(folders.manifests))
           log.info({ file }, `removed ${file}, which a check left behind`);
-        ensureFolder(guardLayout(folders).own);
+        ensureFolder(own);
         await presence.show();
         this.#statusLog.note("error", "scan", undefined);
       } catch (error) {
         this.#statusLog.note("error", "scan", `${messageOf(error)}; trying again`);
       }
-      await watcher.sleep(SCAN_MS);
+      // A file that has only just been saved is passed over, and needs another look.
+      await watcher.sleep(watcher.changes === changes ? QUIET_SCAN_MS : SCAN_MS);
+      changes = seen;
     }
   }
 
   /** `rm -r /etc/kubernetes` fails if guard makes its folders again meanwhile. A save shows that it is over. */
-  async #waitOutRemoval(): Promise<void> {
-    const { folders, watcher } = this.parts;
-    const ownFolders = [...this.#pods.keys()].map((name) => layoutOf(folders, name).own);
-    const needed = [folders.manifests, guardLayout(folders).own, ...ownFolders];
-    const existing = needed.filter((folder) => existsSync(folder));
-    const isGone = (folder: string): boolean => needed.includes(folder) && !existing.includes(folder);
-    const hasNewSave = watcher.changes !== this.#seen.changes;
-    if (this.#seen.existing.some(isGone) && !hasNewSave) this.#removal = watcher.sleep(REMOVAL_MS);
-    this.#seen = { existing, changes: watcher.changes };
+  async #waitOutRemoval(needed: string[]): Promise<void> {
+    const { watcher } = this.parts;
+    let hasGone = false;
+    for (const folder of needed) {
+      if (existsSync(folder)) this.#seenAtChange.set(folder, watcher.changes);
+      else {
+        hasGone ||= this.#seenAtChange.get(folder) === watcher.changes;
+        this.#seenAtChange.delete(folder);
+      }
+    }
+    if (hasGone) this.#removal = watcher.sleep(REMOVAL_MS);
     await this.#removal;
   }
 
@@ -119,6 +127,7 @@ export class Supervisor {
     const { watcher } = this.parts;
     // `status` and `wait` see by this lock that the target is guarded, which `--only` may have ended.
     const presences = [layout.own, layout.spare].map((folder) => new Presence(folder));
+    const needed = [layout.folders.manifests, guardLayout(layout.folders).own, layout.own];
     while (this.#pods.get(layout.name) === guarded) {
       for (const presence of presences) await presence.show().catch(() => false);
       const { changes } = watcher;
@@ -126,7 +135,7 @@ export class Supervisor {
         ? await guarded.turn(this.#downDependency(guarded))
         : SCAN_MS;
       await watcher.sleep(watcher.changes === changes ? nextTurnInMs : 0);
-      await this.#waitOutRemoval();
+      await this.#waitOutRemoval(needed);
     }
     for (const presence of presences) presence.end();
   }

@@ -1,4 +1,4 @@
-import { readFileSync, rmdirSync } from "node:fs";
+import { existsSync, readFileSync, rmdirSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod/mini";
 import { ensureFolder, PRIVATE_FILE, removeDurably, writeAtomically } from "../fs/atomic.ts";
@@ -19,7 +19,8 @@ export function parseRecord<T>(path: string, formats: Record<number, z.ZodMiniTy
 /** For records whose loss costs little. */
 export function readRecord<T>(path: string, schema: z.ZodMiniType<T>): T | undefined {
   try {
-    return parseRecord(path, { [FIRST_FORMAT]: schema });
+    // Guard looks for some of these every second, and an error costs ten times as much as the question.
+    return existsSync(path) ? parseRecord(path, { [FIRST_FORMAT]: schema }) : undefined;
   } catch {
     return undefined;
   }

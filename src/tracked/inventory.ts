@@ -71,11 +71,11 @@ export class Inventory {
       .filter((file) => !isProgramOrData(file) || this.settings.track?.includes(file.path));
   }
 
-  /** The folders that the pod's flags name, and whose files are not tracked. */
-  untrackedFoldersOf(pod: Pod): string[] {
+  /** The folders that the pod's flags name, and whose files are not tracked. `files` spare it a second look at those. */
+  untrackedFoldersOf(pod: Pod, files: TrackedFile[] = []): string[] {
     const isFolder = (reading: Reading): boolean => reading.kind === "special" && reading.folder !== undefined;
     const references = this.#referencesOf(pod);
-    const tracked = references.filter((each) => this.#isTrackedFolder(each)).map(({ path }) => path);
+    const tracked = [...files, ...references.filter((each) => this.#isTrackedFolder(each))].map(({ path }) => path);
     const named = new Set(references.flatMap(({ path, setting }) => (setting ? [path] : [])));
     return [...named].filter((path) => !tracked.includes(path) && !this.isIgnored(path) && isFolder(this.read(path)));
   }

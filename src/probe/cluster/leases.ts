@@ -31,7 +31,8 @@ export class LeaseCheck {
     node: ClusterNode,
     startedAt?: number,
   ): Promise<ClusterResult | undefined> {
-    const [own, earlier] = [candidateOf(component, node), candidateOf(good, node)];
+    const own = candidateOf(component, node);
+    const earlier = good === component ? own : candidateOf(good, node);
     if (!own || !earlier) return undefined;
     const known = { check: "lease", shows: `a ${component.name} leads` };
     const isSame = own.client.digest === earlier.client.digest && objectPath(own.lease) === objectPath(earlier.lease);

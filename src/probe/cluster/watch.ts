@@ -12,7 +12,7 @@ import { LeaseCheck } from "./leases.ts";
 import { Streaks } from "./streaks.ts";
 
 /** The longer the results have been the same, the less often they are asked for again. */
-const INTERVAL = { shortestMs: 1000, longestMs: 60_000, shareOfQuietTime: 1 / 4 };
+const INTERVAL = { shortestMs: 1000, longestMs: 60_000, shareOfQuietTime: { passing: 1, otherwise: 1 / 4 } };
 /** A pod that has not answered for longer may have started again, although no list shows it. */
 const LONGEST_GAP_MS = 5000;
 
@@ -80,9 +80,12 @@ export class ClusterWatch {
   }
 }
 
-function isDue({ at, sameSince }: NonNullable<Watched["last"]>): boolean {
+function isDue({ results, at, sameSince }: NonNullable<Watched["last"]>): boolean {
   const { shortestMs, longestMs, shareOfQuietTime } = INTERVAL;
-  return performance.now() - at >= Math.min(longestMs, Math.max(shortestMs, (at - sameSince) * shareOfQuietTime));
+  const share = results.every(({ outcome }) => outcome === "passed")
+    ? shareOfQuietTime.passing
+    : shareOfQuietTime.otherwise;
+  return performance.now() - at >= Math.min(longestMs, Math.max(shortestMs, (at - sameSince) * share));
 }
 
 function summaryOf(results: ClusterResult[]): string {
