@@ -18,33 +18,36 @@ import { keysOfStoredSecrets } from "../probe/stored-secrets.ts";
 import type { Node } from "./node.ts";
 import type { Coverage } from "./outcome.ts";
 
-/** `before` is the live manifest's pod, or else that of last-known-good. */
 export function emptyClusterProblem(
   pod: Pod,
-  before: Pod,
+  live: Pod | undefined,
   { host, guarded }: Node,
   coverage: Coverage,
 ): Cause | undefined {
-  const start = emptyStart(pod, before);
-  if (!start || start.folder === start.earlierFolder) return undefined;
+  const { good, emptyDataMadeAt = Number.NaN } = guarded?.(pod) ?? {};
+  // The live manifest may be a failed attempt at the same change.
+  const before = good ?? live;
+  const start = before && emptyStart(pod, before);
+  // A manifest that has been moved away, as for a restore, may come back to a folder that has been emptied.
+  if (!start || (live && start.folder === start.earlierFolder)) return undefined;
   const { folder, earlierFolder, where, isJoining } = start;
   const hasData = (dataDir: string): boolean | undefined => {
     const path = host.locate(posix.join(memberFolder(dataDir), "snap/db"));
     return path === undefined ? undefined : existsSync(path);
   };
-  // An earlier attempt may have left an empty cluster there.
-  const { emptyDataMadeAt = Number.NaN } = guarded?.(pod) ?? {};
   const findsData = folder !== undefined && madeAt(memberFolder(folder), host) !== emptyDataMadeAt && hasData(folder);
   if (findsData === undefined) coverage.unchecked.push(`that etcd has data ${where}, which cannot be seen from here`);
-  if (findsData !== false || hasData(earlierFolder) === false) return undefined;
+  const isEarlierEmpty = hasData(earlierFolder) === false;
+  if (findsData !== false || (isEarlierEmpty && !good)) return undefined;
   if (isJoining) {
     coverage.warnings.push(`etcd has no data ${where}, so it can join only as a member that has been added anew`);
     return undefined;
   }
+  const earlier = isEarlierEmpty ? `was in ${earlierFolder}, and is no longer there` : `is in ${earlierFolder}`;
   const advice = "Correct --data-dir or the volume under it, or restore a snapshot there first";
   return cause(
     REASON.emptyCluster,
-    `etcd would start an empty cluster ${where}. The cluster's data is in ${earlierFolder}. ${advice}`,
+    `etcd would start an empty cluster ${where}. The cluster's data ${earlier}. ${advice}`,
   );
 }
 

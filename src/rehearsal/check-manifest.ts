@@ -26,9 +26,7 @@ export async function manifestProblem(
 
   const [component, earlier] = [pod, live ?? good].map((each) => each && knownComponentOf(each));
   if (component && earlier) await noteLosses(component, earlier, node, coverage);
-  // The live manifest may be a failed attempt at the same change.
-  const before = good ?? live;
-  return before && emptyClusterProblem(pod, before, node, coverage);
+  return emptyClusterProblem(pod, live, node, coverage);
 }
 
 /** A kubelet that has made a pod of the live manifest puts up with its faults, and a pod that works with its slips. */

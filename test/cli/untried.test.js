@@ -1,8 +1,10 @@
 /** What `check` can tell from a manifest and the one before it, with no kubelet. */
 import { generateKeyPairSync } from "node:crypto";
+import { rmSync } from "node:fs";
 import { describe } from "vitest";
 import { stringify } from "yaml";
 import { test } from "../support/fixture.js";
+import { GuardedPods } from "../support/guarded-pods.js";
 import { kubeadmPod } from "../support/kubeadm.js";
 
 const API_SERVER = "kube-apiserver";
@@ -62,6 +64,32 @@ describe.concurrent("check", () => {
     for (const folder of ["etcd", "restored"]) box.write(`host/var/lib/${folder}/member/snap/db`, "data");
     const { reason, message } = await check(box, kubeadmPod("etcd"), kubeadmPod("etcd", flags, change));
     expect(reason === "EmptyCluster" && message.includes("data is in /var/lib/etcd.")).toBe(isEmpty);
+  });
+
+  test("of an etcd that comes back to a folder which has been emptied foresees an empty cluster", async ({
+    box,
+    expect,
+  }) => {
+    const settings = { run: "etcd --data-dir=/data", mounts: { "/data": "/var/lib/etcd" } };
+    const node = await GuardedPods.start(box, { store: settings });
+    const draft = box.write("draft.yaml", node.save("store", settings));
+    rmSync(box.path("manifests/store.yaml"));
+    box.write("host/var/lib/etcd/restored-one-level-too-deep/member/snap/db", "data");
+    expect(await box.run("check", draft, ...box.observing, `--host-root=${box.path("host")}`)).toMatchObject({
+      code: 7,
+      stdout: expect.stringContaining("was in /var/lib/etcd, and is no longer there"),
+    });
+  });
+
+  test("refuses a component off the node's network with no live manifest to compare it with", async ({
+    box,
+    expect,
+  }) => {
+    const draft = box.write("draft.yaml", stringify(kubeadmPod("etcd", [], (_, pod) => delete pod.spec.hostNetwork)));
+    expect(await box.run("check", draft, ...box.observing)).toMatchObject({
+      code: 7,
+      stdout: expect.stringContaining("hostNetwork"),
+    });
   });
 
   const replacing = (...flags) => {
