@@ -21,7 +21,10 @@ export async function runVerify(
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
     output = (output + text).slice(-KEPT_CHARACTERS);
   });
-  const kill = (): void => void (child.pid && child.exitCode === null && process.kill(-child.pid, "SIGKILL"));
+  const kill = (): void => {
+    const hasEnded = child.exitCode !== null || child.signalCode !== null;
+    if (child.pid && !hasEnded) process.kill(-child.pid, "SIGKILL");
+  };
   const began = performance.now();
   const timer = setTimeout(kill, timeLimitMs);
   signal.addEventListener("abort", kill);

@@ -300,8 +300,11 @@ test("probes with a service account's token refuse only a change that is bad", a
     { result: "Failed", message: expect.stringContaining("unknown flag") },
   ]);
 
-  // With this key the token is worthless, which no copy can show.
   await node.exec(["sh", "-c", `openssl pkey -in ${PKI}/ca.key -pubout -out ${PKI}/sa.pub`]);
+  expect(await check(node.read(API_SERVER))).toMatchObject({ result: "Failed", reason: "LockedOut" });
+
+  // With a whole new pair, new tokens work. That of the probes is worthless, which no copy can show.
+  await node.exec(["cp", `${PKI}/ca.key`, `${PKI}/sa.key`]);
   expect(await check(node.read(API_SERVER))).toMatchObject({
     result: "NotRehearsed",
     message: expect.stringContaining("files may have changed"),
