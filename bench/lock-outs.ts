@@ -17,7 +17,7 @@ export async function lockOuts(runs: number, only: string): Promise<void> {
     await useOwnIdentities(node);
     const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`);
     node.write(`${MANIFESTS}/startup-monitor-guard.yaml`, stdout);
-    printHeader("Change", "`check` refuses after (s)", "Guard's verdict after (s)", "Recovered after (s)");
+    printHeader("Change", "`check` refuses after (s)", "Undone under guard after (s)");
     for (const change of LOCK_OUTS.filter(({ title }) => title.includes(only))) {
       const samples: number[][] = [];
       for (let run = 0; run < runs; run++) {
@@ -28,7 +28,7 @@ export async function lockOuts(runs: number, only: string): Promise<void> {
       }
       printRow(
         `${change.name} with ${change.title}`,
-        ...[0, 1, 2].map((column) => spread(samples.map((row) => row[column]))),
+        ...[0, 1].map((column) => spread(samples.map((row) => row[column]))),
       );
     }
   } finally {
@@ -42,11 +42,8 @@ async function measure(node: RealNode, name: string, text: string): Promise<numb
   const live = `${MANIFESTS}/${name}.yaml`;
   node.write(live, text);
   const savedAt = performance.now();
-  const sinceSave = (): number => (performance.now() - savedAt) / 1000;
-  await node.until("the fallback", () => node.read(live) !== text);
-  const verdictSeconds = sinceSave();
   const { verdict } = await verdictOn(node, name);
   if (check.code !== 7 || !verdict.startsWith("FellBack"))
     throw new Error(`check exited ${check.code}, and then: ${verdict}`);
-  return [JSON.parse(String(check.stdout)).seconds, verdictSeconds, sinceSave()];
+  return [JSON.parse(String(check.stdout)).seconds, (performance.now() - savedAt) / 1000];
 }
