@@ -12,8 +12,9 @@ export async function confirm(question: string, byDefault: boolean): Promise<boo
 export async function insistOnAnswer(question: string, signal: AbortSignal): Promise<boolean | undefined> {
   for (;;) {
     const answer = await ask(`${question} [y/n]`, signal);
-    if (answer === undefined || YES.test(answer) || NO.test(answer))
-      return answer === undefined ? undefined : YES.test(answer);
+    if (answer === undefined) return undefined;
+    if (YES.test(answer)) return true;
+    if (NO.test(answer)) return false;
   }
 }
 

@@ -5,7 +5,7 @@ import { readMadeWith } from "../guard/losses.ts";
 import { guardedTargets } from "../guard/records.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { fullName, type Pod } from "../manifest/pod.ts";
-import { liveManifests, type Node } from "../rehearsal/node.ts";
+import { liveManifests, type Node, type StoredByGuard } from "../rehearsal/node.ts";
 import type { Rehearsal } from "../rehearsal/outcome.ts";
 import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
 import { EditRevisions } from "../store/edit-revisions.ts";
@@ -63,7 +63,7 @@ export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
   }
 }
 
-function storedByGuard(folders: Folders, pod: Pod): ReturnType<NonNullable<Node["guarded"]>> {
+function storedByGuard(folders: Folders, pod: Pod): StoredByGuard {
   const found = guardedTargets(folders).find(({ record }) => record.pod === fullName(pod));
   if (!found || isOfEarlierCluster(folders, found.record)) return {};
   const { layout } = found;

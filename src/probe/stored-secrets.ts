@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import * as z from "zod/mini";
 import type { KnownComponent } from "../components/component.ts";
+import { DEFAULT_ETCD_PREFIX } from "../components/kube-apiserver/data.ts";
 import { ENCRYPTION_FLAG } from "../components/kube-apiserver/encryption.ts";
 import { listOf } from "../components/listeners.ts";
 import type { HostFiles } from "../fs/host-files.ts";
@@ -29,7 +30,7 @@ export async function keysOfStoredSecrets(
   const isElsewhere = /(^|,)\/secrets#/.test(settings.get("etcd-servers-overrides") ?? "");
   if (!etcdClient?.isDirect || isElsewhere || ![live, next].some((each) => each.settings.get(ENCRYPTION_FLAG)))
     return undefined;
-  const folder = posix.join("/", settings.get("etcd-prefix") || "/registry", "secrets");
+  const folder = posix.join("/", settings.get("etcd-prefix") || DEFAULT_ETCD_PREFIX, "secrets");
   for (const server of listOf(etcdClient.servers)) {
     const keys = await keysIn(folder, server, etcdTlsOf(live, host)).catch(() => undefined);
     if (keys) return keys;

@@ -15,16 +15,16 @@ import type { Pod } from "../manifest/pod.ts";
 import { REASON } from "../policy/states.ts";
 import { madeAt } from "../probe/host-writes.ts";
 import { keysOfStoredSecrets } from "../probe/stored-secrets.ts";
-import type { Node } from "./node.ts";
+import type { Node, StoredByGuard } from "./node.ts";
 import type { Coverage } from "./outcome.ts";
 
 export function emptyClusterProblem(
   pod: Pod,
   live: Pod | undefined,
-  { host, guarded }: Node,
+  { good, emptyDataMadeAt = Number.NaN }: StoredByGuard,
+  { host }: Node,
   coverage: Coverage,
 ): Cause | undefined {
-  const { good, emptyDataMadeAt = Number.NaN } = guarded?.(pod) ?? {};
   // The live manifest may be a failed attempt at the same change.
   const before = good ?? live;
   const start = before && emptyStart(pod, before);
@@ -55,6 +55,7 @@ export function emptyClusterProblem(
 export async function noteLosses(
   component: KnownComponent,
   before: KnownComponent,
+  guarded: StoredByGuard,
   node: Node,
   coverage: Coverage,
 ): Promise<void> {
@@ -62,7 +63,7 @@ export async function noteLosses(
   const ofBefore = madeWithOf(before, read);
   if (!ofBefore) return;
   // A file that was changed in place no longer shows what it held, which only guard has noted.
-  const earlier = [ofBefore, node.guarded?.(before.pod).madeWith ?? ofBefore];
+  const earlier = guarded.madeWith ? [ofBefore, guarded.madeWith] : [ofBefore];
   const stopped = earlier.flatMap((madeWith) => whatStopsWorking(madeWith, component, read));
   const stored = await keysOfStoredSecrets(before, component, node.host);
   const keys = missingKeys(

@@ -18,15 +18,16 @@ export async function manifestProblem(
   node: Node,
   coverage: Coverage,
 ): Promise<Cause | undefined> {
-  const good = node.guarded?.(pod).good;
+  const guarded = node.guarded?.(pod) ?? {};
+  const { good } = guarded;
   const fault = await ownFault(pod, live, good, node);
   if (fault) return fault;
   coverage.warnings.push(...unknownFields(pod).map(({ message }) => message));
   coverage.checked.push("the manifest is valid");
 
   const [component, earlier] = [pod, live ?? good].map((each) => each && knownComponentOf(each));
-  if (component && earlier) await noteLosses(component, earlier, node, coverage);
-  return emptyClusterProblem(pod, live, node, coverage);
+  if (component && earlier) await noteLosses(component, earlier, guarded, node, coverage);
+  return emptyClusterProblem(pod, live, guarded, node, coverage);
 }
 
 /** A kubelet that has made a pod of the live manifest puts up with its faults, and a pod that works with its slips. */

@@ -18,8 +18,14 @@ export interface Node {
   host: HostFiles;
   kubelet: KubeletHealth;
   runtime?: Runtime;
-  /** What guard has stored of a pod. */
-  guarded?(pod: Pod): { good?: Pod; madeWith?: MadeWith; emptyDataMadeAt?: number };
+  guarded?(pod: Pod): StoredByGuard;
+}
+
+/** What guard has stored of a pod. */
+export interface StoredByGuard {
+  good?: Pod;
+  madeWith?: MadeWith;
+  emptyDataMadeAt?: number;
 }
 
 /** What one rehearsal works with. */

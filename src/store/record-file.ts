@@ -19,7 +19,7 @@ export function parseRecord<T>(path: string, formats: Record<number, z.ZodMiniTy
 /** For records whose loss costs little. */
 export function readRecord<T>(path: string, schema: z.ZodMiniType<T>): T | undefined {
   try {
-    // Guard looks for some of these every second, and an error costs ten times as much as the question.
+    // Guard looks for some of these every second, and to ask is cheaper than to catch an error.
     return existsSync(path) ? parseRecord(path, { [FIRST_FORMAT]: schema }) : undefined;
   } catch {
     return undefined;

@@ -16,7 +16,8 @@ import type { Program } from "../program.ts";
 import { ENCRYPTION_FLAG, IDENTITY, unreadableProviders } from "./encryption.ts";
 
 const STORAGE_FLAG = /^(emulated-version|min-compatibility-version|etcd-prefix)$/;
-const DEFAULTS = { "etcd-prefix": "/registry" };
+export const DEFAULT_ETCD_PREFIX = "/registry";
+const DEFAULTS = { "etcd-prefix": DEFAULT_ETCD_PREFIX };
 const KEEP_IT = "and what it stored needs that: keep the setting, and fix the rest of this revision";
 
 export function apiServerDataSettings(pod: Pod, program: Program): DataSettings {

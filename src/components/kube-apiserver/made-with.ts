@@ -8,6 +8,7 @@ import { isResolved } from "../../manifest/unresolved.ts";
 import type { KnownComponent, ReadHostFile } from "../component.ts";
 import { digest } from "../data-values.ts";
 import { listOf } from "../listeners.ts";
+import { DEFAULT_ETCD_PREFIX } from "./data.ts";
 import { ENCRYPTION_FLAG, IDENTITY, unreadableProviders } from "./encryption.ts";
 
 /** It is stored, as plain JSON, and holds no secret. What cannot be told is absent. */
@@ -30,7 +31,7 @@ export function madeWithOf(component: KnownComponent, read: ReadHostFile): MadeW
   // A script may pass flags where we cannot see them.
   if (component.name !== API_SERVER || !component.hasOnlyCommandLine) return undefined;
   const issuers = valuesOf(component, "service-account-issuer");
-  const [prefix] = valuesOf(component, "etcd-prefix", ["/registry"]) ?? [];
+  const [prefix] = valuesOf(component, "etcd-prefix", [DEFAULT_ETCD_PREFIX]) ?? [];
   return {
     issuer: issuers?.[0],
     audiences: issuers && valuesOf(component, "api-audiences", issuers),
