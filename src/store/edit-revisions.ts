@@ -64,12 +64,7 @@ export class EditRevisions implements Revisions {
   add(number: number, file: PresentFile): void {
     this.#hold(number, file);
     this.#unstored.add(number);
-    try {
-      this.#store(number);
-    } catch (error) {
-      storeRevision(this.#spare, number, file.bytes);
-      throw error;
-    }
+    this.#storeOrSpare([number]);
   }
 
   /** Runs a write into a revision's folder. If that fails, the revision is copied to the spare folder for a second try. */
@@ -93,7 +88,20 @@ export class EditRevisions implements Revisions {
   }
 
   writeBack(): void {
-    for (const number of new Set([...revisionNumbers(this.#spare), ...this.#unstored])) this.#store(number);
+    this.#storeOrSpare([...new Set([...revisionNumbers(this.#spare), ...this.#unstored])]);
+  }
+
+  /** What only memory holds would not outlast a restart, though the record that names it does. */
+  #storeOrSpare(numbers: number[]): void {
+    try {
+      for (const number of numbers) this.#store(number);
+    } catch (error) {
+      for (const [number, { bytes }] of this.#held) {
+        const isOnlyHeld = this.#unstored.has(number) && !existsSync(this.#spare.revisionFolder(number));
+        if (isOnlyHeld) storeRevision(this.#spare, number, bytes);
+      }
+      throw error;
+    }
   }
 
   #readStored(number: number): ManifestFile {

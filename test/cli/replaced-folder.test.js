@@ -33,12 +33,11 @@ describe.concurrent.runIf(canMount)("guard's pod ends for a new container, which
     if (!box.has(FILE)) box.write(FILE, box.pod());
     expect(await guard.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("view was replaced") });
 
-    inPod(box, folder, flag);
-    await until("the new guard", async () => {
-      const { phase, watcher } = await box.status();
-      return phase === "Healthy" && watcher === "running";
-    });
-    expect(await edit(box, box.pod({ flags: ["--wrong"] }))).toMatchObject({ code: 3 });
+    // Saved between the two containers, so the new one never sees the manifest that worked.
+    box.write(FILE, box.pod({ flags: ["--wrong"] }));
+    expect(await inPod(box, folder, flag).reached("FellBack")).toMatchObject({ revision: 2, fallbackTo: 1 });
+    expect(await box.run("wait", "--timeout=40s")).toMatchObject({ code: 3 });
+    expect(await edit(box, box.pod({ flags: ["--wrong", "--note=again"] }))).toMatchObject({ code: 3 });
   });
 });
 
