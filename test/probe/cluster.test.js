@@ -148,6 +148,22 @@ describe("a lease", () => {
     expect(new Set(writes.map(({ route }) => route.split("?")[1]))).toEqual(new Set(["dryRun=All"]));
   });
 
+  test.for([
+    [
+      "is renewed",
+      () => lease(new Date().toISOString(), 40),
+      /nobody has renewed its lease kube-system\/kube-scheduler/,
+    ],
+    ["cannot be read", () => [403, {}], /nobody has renewed/],
+    ["is not renewed either", () => lease("2020-01-01T00:00:00Z", 40), /^undecided$/],
+  ])("that nothing keeps the pod from, while the kubelet's %s", async ([, ofKubelet, outcome], { cluster }) => {
+    cluster.answer = ({ user, route }) =>
+      user === "kubelet" && route.endsWith("/kube-node-lease/leases/node1")
+        ? ofKubelet()
+        : lease("2020-01-01T00:00:00Z");
+    expect((await watching(cluster, good).after(90)).lease).toMatch(outcome);
+  });
+
   test("passes while another node renews the old one, whatever its clock says", async ({ cluster }) => {
     let second = 0;
     cluster.answer = withUsual(() => lease(new Date(++second * 1000).toISOString()));

@@ -98,6 +98,24 @@ describe("guard", () => {
     expect(await save(change.name, before)).toMatchObject({ code: 0 });
   });
 
+  test("leaves a good edit of the scheduler while a webhook that is down lets nobody renew a lease", async () => {
+    await untilChecksPass(node, ["kube-scheduler"]);
+    const webhook = {
+      name: "down.example.com",
+      admissionReviewVersions: ["v1"],
+      sideEffects: "None",
+      clientConfig: { url: "https://127.0.0.1:1" },
+      rules: [{ apiGroups: ["coordination.k8s.io"], apiVersions: ["v1"], resources: ["leases"], operations: ["*"] }],
+    };
+    const kind = { apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingWebhookConfiguration" };
+    await node.apply({ ...kind, metadata: { name: "down" }, webhooks: [webhook] });
+    onTestFinished(() => node.kubectl("delete", "validatingwebhookconfiguration", "down"));
+    const text = changes.changed(node, { name: "kube-scheduler", flags: ["--v=1"] });
+    expect(await save("kube-scheduler", text)).toMatchObject({ code: 0 });
+    const { spec } = await node.get("lease", "-n", "kube-system", "kube-scheduler");
+    expect(Date.now() - Date.parse(spec.renewTime)).toBeGreaterThan(45_000);
+  });
+
   test.for(changes.GOOD_ACCESS_CHANGES)("accepts $title", async (change) => {
     await untilChecksPass(node, [API_SERVER]);
     expect(await save(API_SERVER, changes.changed(node, change))).toMatchObject({ code: 0 });

@@ -3,7 +3,7 @@ import type { KnownComponent } from "../../components/component.ts";
 import { LEASE_FLAGS } from "../../components/controllers.ts";
 import type { ClusterResult } from "../../policy/cluster-result.ts";
 import { ask, collectionPath, objectPath, type Reply } from "./ask.ts";
-import { type Client, type ClusterNode, componentClient, leaseRef, type ObjectRef } from "./clients.ts";
+import { type Client, type ClusterNode, componentClient, kubeletClient, leaseRef, type ObjectRef } from "./clients.ts";
 
 const NO_LEADER = "NoLeader";
 const USUAL_LEASE_SECONDS = 15;
@@ -54,8 +54,12 @@ export class LeaseCheck {
     if (now - this.#seen.since < LEASES_TO_WAIT * leaseSeconds * 1000) {
       return { ...known, outcome: this.#seen.isRenewed ? "passed" : "undecided" };
     }
-    const why = (await whyCannotLead(own)) ?? `nobody has renewed its lease ${nameOf(own.lease)}`;
-    return { ...known, outcome: noLeader(component, why) };
+    const why = await whyCannotLead(own);
+    if (!why && (await isKubeletLeaseOverdue(node))) {
+      this.#seen = undefined;
+      return { ...known, outcome: "undecided" };
+    }
+    return { ...known, outcome: noLeader(component, why ?? `nobody has renewed its lease ${nameOf(own.lease)}`) };
   }
 }
 
@@ -82,6 +86,15 @@ function isRecent(renewTime: string | undefined, startedAt: number | undefined):
   return (
     startedAt !== undefined && renewedAt > startedAt && Math.abs(Date.now() - renewedAt) < USUAL_LEASE_SECONDS * 1000
   );
+}
+
+/** Then the API may take no writes at all, as when etcd is full. The kubelet renews it four times in each duration. */
+async function isKubeletLeaseOverdue(node: ClusterNode): Promise<boolean> {
+  const client = kubeletClient(node);
+  const reply = client && (await read({ client, lease: leaseRef("kube-node-lease", node.name) }));
+  const { renewTime, leaseDurationSeconds } = (reply?.kind === "served" && reply.body.spec) || {};
+  if (!renewTime || !leaseDurationSeconds) return false;
+  return Date.now() - Date.parse(renewTime) > (leaseDurationSeconds * 1000) / 2;
 }
 
 function noLeader({ name }: KnownComponent, why: string): ClusterResult["outcome"] {
