@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type View, viewOf } from "../status/view.ts";
+import { folderInUse } from "../kubelet/static-pod-path.ts";
+import { type View, viewOf, withUnreadFolder } from "../status/view.ts";
 import { neglectOf } from "../status/wait-for-verdict.ts";
 import { plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
@@ -17,13 +18,17 @@ export async function watchStatus(args: Args, conflicting: Flag<unknown>[]): Pro
   const other = conflicting.find((each) => args.get(each));
   if (other) throw new UsageError(`--watch does not go with --${other.name}`);
   const json = args.get(flags.output) === "json";
+  const { manifests } = flags.foldersOf(args);
+  const host = flags.hostFilesOf(args);
   const shown = new Map<string, string>();
   let isRead = true;
   process.stdout.once("error", () => {
     isRead = false;
   });
   for (let first = true; isRead; first = false) {
-    const views = await Promise.all(chosenTargets(args).map((target) => viewOf(target, flags.nodeOf(args))));
+    const unread = folderInUse(host, manifests)?.problem;
+    const recorded = await Promise.all(chosenTargets(args).map((target) => viewOf(target, flags.nodeOf(args))));
+    const views = recorded.map((view) => withUnreadFolder(view, manifests, unread));
     if (first && views.length === 0 && !json) print("nothing is installed or guarded on this node yet");
     for (const view of views) {
       const line = `${view.name}: ${standingOf(view)}`;

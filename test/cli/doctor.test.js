@@ -159,6 +159,8 @@ describe.concurrent("doctor", { timeout: 120_000 }, () => {
     );
     expect(await problems()).toEqual({ "manifests-dir": expect.stringContaining("the kubelet reads /etc/kubelet.d") });
     expect((await box.status(`--host-root=${box.path("host")}`)).findings).toMatchObject([{ reason: "FolderNotRead" }]);
+    const watch = [COMMAND, "status", "--watch", "--output=json", ...box.place, `--host-root=${box.path("host")}`];
+    await box.spawn(watch).logged('"reason": "FolderNotRead"');
     box.write("host/var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\nport: 0\n");
     expect(await problems()).toEqual({ "manifests-dir": expect.stringContaining("has no staticPodPath") });
     expect((await problems(`--manifests-dir=${box.path("absent")}`))["manifests-dir"]).toContain("there is no folder");
