@@ -132,6 +132,9 @@ describe.concurrent("guard, with the files that a pod reads,", { timeout: 120_00
     box.write(FILE, manifestReading(box, { flags: ["--note=2"] }));
     const [, copy] = (await rollBackFrom(2)).match(`${path} differs .* left in place. Its old contents are in (.*)`);
     expect([box.read(EXTRA), fs.readFileSync(copy, "utf8")]).toEqual(["two\n", "one\n"]);
+    // Guard notes what the fallback has run with a moment after its verdict.
+    const noted = () => entryFor(readSnapshot(box.path("resources/web-pod-1")), path).digest;
+    await until("revision 1 to have the new contents", () => noted() === digestOfBytes(Buffer.from("two\n")));
 
     box.write(EXTRA, "three\n");
     box.write(FILE, manifestReading(box, { flags: ["--note=3"] }));
