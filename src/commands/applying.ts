@@ -112,8 +112,7 @@ export async function makeLive(
     const change = written ?? (disk ? changeOf(disk, next) : { digest: next.digest, after: 0 });
     return guard.follow(name, change, { changed, check }, target && new Approver(args, target, change));
   };
-  // An SSH session may be lost with the API, and the change must still get its verdict.
-  return exitingOnSignals(replaceAndWait, ["SIGHUP"]).finally(() => guard.stop());
+  return guard.run(replaceAndWait);
 }
 
 async function write(args: Args, destination: Destination, next: Manifest, onWritten: () => void): Promise<Change> {

@@ -7,7 +7,6 @@ import { FOLLOW_FLAGS } from "./applying.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Command, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
-import { exitingOnSignals } from "./rehearsing.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
 
 const nameFlag = { ...flags.targetName, help: "The static pod (the one that waits to be confirmed)" };
@@ -29,7 +28,7 @@ export const confirm: Command = {
 
     const { layout } = target;
     const guard = new TemporaryGuard(args, { layout, live: readManifest(target.livePath) });
-    return exitingOnSignals(() => guard.follow(layout.name, change), ["SIGHUP"]).finally(() => guard.stop());
+    return guard.run(() => guard.follow(layout.name, change));
   },
 };
 

@@ -7,7 +7,6 @@ import { FOLLOW_FLAGS } from "./applying.ts";
 import { chosenTargets, WARN_ONCE } from "./choose-target.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
-import { exitingOnSignals } from "./rehearsing.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
 import { print } from "./terminal.ts";
 
@@ -35,6 +34,6 @@ export const retry: Command = {
       print(`${layout.name}: the edit kept as revision ${trial.revision} is live again${hint}`);
       return guard.isRunning ? guard.follow(layout.name, change) : 0;
     };
-    return exitingOnSignals(retryAndFollow, ["SIGHUP"]).finally(() => guard.stop());
+    return guard.run(retryAndFollow);
   },
 };

@@ -22,6 +22,7 @@ import type { Approver } from "./approving.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import type { Args } from "./command.ts";
 import { supervisorOf } from "./guard.ts";
+import { exitingOnSignals } from "./rehearsing.ts";
 import { showProgress, warn } from "./terminal.ts";
 import { waitFor } from "./wait.ts";
 
@@ -44,6 +45,14 @@ export class TemporaryGuard {
     private readonly args: Args,
     private readonly destination: Destination,
   ) {}
+
+  /** Runs the rest of a command. An SSH session may be lost with the API, and the change must still get its verdict. */
+  run(work: () => Promise<number>): Promise<number> {
+    return exitingOnSignals(work, ["SIGHUP"]).finally(() => {
+      // Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one.
+      if (this.isRunning) setImmediate(() => process.exit());
+    });
+  }
 
   /** Waits until the live manifest could be fallen back to, or is seen not to work. Gives its target's name. */
   async adoptLiveManifest(): Promise<string> {
@@ -119,11 +128,6 @@ export class TemporaryGuard {
     else
       warn(`${standing}; guard goes on, and \`startup-monitor wait --target-name=${layout.name}\` gives the verdict`);
   };
-
-  /** Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one. */
-  stop(): void {
-    if (this.isRunning) setImmediate(() => process.exit());
-  }
 
   #target(): ReturnType<typeof guardedTargets>[number] | undefined {
     const { layout, live } = this.destination;
