@@ -15,22 +15,18 @@ export function withRunnerLogs(instance: PodInstance, pod: Pod, host: HostFiles)
     const logFile = logRunnerOf(container)?.logFile;
     const onHost = logFile && hostPathOf(pod, container, logFile);
     const path = onHost && host.locate(onHost);
-    const runs = containers[container.name];
-    if (path && runs)
-      containers[container.name] = runs.map((run) => (endedSilently(run, runs) ? withLastWords(run, path) : run));
+    const runs = containers[container.name] ?? [];
+    const found = path && runs.some((run) => endedSilently(run, runs)) && lastErrorIn(path);
+    if (!found) continue;
+    // Every start writes to the same file, so its line proves nothing of any one's command line.
+    const lastError = { ...found, kind: found.kind === "usage" ? "fatal" : found.kind };
+    containers[container.name] = runs.map((run) => (endedSilently(run, runs) ? { ...run, lastError } : run));
   }
   return { ...instance, containers };
 }
 
 function endedSilently(run: Run, runs: Run[]): boolean {
   return !run.lastError && (run.status?.kind === "exited" || run !== runs.at(-1));
-}
-
-function withLastWords(run: Run, path: string): Run {
-  const found = lastErrorIn(path);
-  if (!found) return run;
-  // Every start writes to the same file, so its line proves nothing of this one's command line.
-  return { ...run, lastError: { ...found, kind: found.kind === "usage" ? "fatal" : found.kind } };
 }
 
 function lastErrorIn(path: string): LastError | undefined {
