@@ -1,22 +1,16 @@
 /** How soon `check` and guard give their verdicts on changes that pass every probe, and break the cluster. */
-import { changed, LOCK_OUTS, writeConfigFiles } from "../test/node/support/changes.js";
+import { changed, LOCK_OUTS } from "../test/node/support/changes.js";
 import { untilChecksPass } from "../test/node/support/cluster-checks.js";
-import { IMAGE } from "../test/node/support/images.js";
-import { initWithKubeadm, useOwnIdentities } from "../test/node/support/kubeadm.js";
-import { MANIFESTS, RealNode } from "../test/node/support/real-node.js";
+import { DRAFT, fileOf, GuardedNode } from "../test/node/support/guarded-node.js";
+import type { RealNode } from "../test/node/support/real-node.js";
 import { verdictOn } from "./outage.ts";
 import { printHeader, printRow, spread } from "./spread.ts";
 
-const DRAFT = "/var/lib/draft.yaml";
-
 export async function lockOuts(runs: number, only: string): Promise<void> {
-  const node = await RealNode.start();
+  const guarded = new GuardedNode();
   try {
-    await initWithKubeadm(node);
-    writeConfigFiles(node);
-    await useOwnIdentities(node);
-    const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`);
-    node.write(`${MANIFESTS}/startup-monitor-guard.yaml`, stdout);
+    // With guard's defaults.
+    const node = await guarded.start([]);
     printHeader("Change", "`check` refuses after (s)", "Undone under guard after (s)");
     for (const change of LOCK_OUTS.filter(({ title }) => title.includes(only))) {
       const samples: number[][] = [];
@@ -32,15 +26,14 @@ export async function lockOuts(runs: number, only: string): Promise<void> {
       );
     }
   } finally {
-    await node.stop();
+    await guarded.real?.stop();
   }
 }
 
 async function measure(node: RealNode, name: string, text: string): Promise<number[]> {
   node.write(DRAFT, text);
   const check = await node.command("check", DRAFT, "--output=json");
-  const live = `${MANIFESTS}/${name}.yaml`;
-  node.write(live, text);
+  node.write(fileOf(name), text);
   const savedAt = performance.now();
   const { verdict } = await verdictOn(node, name);
   if (check.code !== 7 || !verdict.startsWith("FellBack"))

@@ -12,13 +12,13 @@ export class GuardedNode {
   /** @type {RealNode} */
   real;
 
-  async start() {
+  async start(guardFlags = ["--min-ready-duration=5s"]) {
     const node = await RealNode.start();
     this.real = node;
     await initWithKubeadm(node);
     changes.writeConfigFiles(node);
     await useOwnIdentities(node);
-    const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, "--min-ready-duration=5s");
+    const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, ...guardFlags);
     node.write(fileOf("startup-monitor-guard"), stdout);
     await untilChecksPass(node);
     return node;
