@@ -7,14 +7,14 @@ interface Entry {
 
 /** Makes the page from what `--help` prints, so that the two cannot differ. `command` runs the built command. */
 export function manualPage(command: (...args: string[]) => string): string {
-  const sections = entriesUnder("Commands:", command("--help")).map(({ term, text }) => {
-    const word = term.split(" ")[1];
-    const help = command(...(word ? [word] : []), "--help");
+  const sections = commandsIn(command("--help")).map(({ term }) => {
+    const help = command(term.replace(/ .*/, ""), "--help");
+    const summary = (help.split("\n\n")[1] ?? "").replace(/\s+/g, " ");
     const options = [...entriesUnder("Positionals:", help), ...entriesUnder("Options:", help)];
     const example = help.match(/^Example:\n([\s\S]+)/m)?.[1];
     return [
-      `.SS "${roff(term)}"`,
-      `${roff(text.replace(/\s*\[default\]$/, ""))}.`,
+      `.SS "${roff(`${NAME} ${term}`)}"`,
+      `${roff(summary)}.`,
       ...options
         .filter((option) => !/--(help|version)$/.test(option.term))
         .map((option) => `.TP\n.B ${roff(option.term)}\n${roff(option.text)}`),
@@ -22,6 +22,10 @@ export function manualPage(command: (...args: string[]) => string): string {
     ].join("\n");
   });
   return filled(`${NAME}.8`, { VERSION, DATE: DATE.toISOString().slice(0, 10), COMMANDS: sections.join("\n") });
+}
+
+function commandsIn(overview: string): Entry[] {
+  return [...overview.matchAll(/^\S.*:$/gm)].flatMap(([heading]) => entriesUnder(heading, overview));
 }
 
 /** Help has two columns. A line that is indented as far as the second one continues the line before. */

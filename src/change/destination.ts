@@ -1,7 +1,7 @@
 /** Which file in the manifests folder a change is for. */
 import { basename, join } from "node:path";
 import { copiesOf, type ManifestFile, manifestNames, readManifest } from "../fs/manifests.ts";
-import { discover, type GuardedFile, isTakenOver, MANIFEST_NAME } from "../guard/discovery.ts";
+import { discover, GUARD_POD, type GuardedFile, isTakenOver, MANIFEST_NAME } from "../guard/discovery.ts";
 import { guardedTargets } from "../guard/records.ts";
 import { fullName, namespaceOf, type Pod } from "../manifest/pod.ts";
 import { isDnsName } from "../manifest/validate.ts";
@@ -33,6 +33,7 @@ export function destinationOfPod(folders: Folders, pod: Pod): Destination {
 /** By the name of its pod, of its target or of the file itself. */
 export function destinationNamed(folders: Folders, name: string): Destination {
   const manifests = liveManifests(folders.manifests);
+  if (name === GUARD_POD) throw new Error(`guard does not guard its own pod: change its file in ${folders.manifests}`);
   const file =
     guardedTargets(folders).find(({ layout }) => layout.name === name)?.record.file ??
     manifests.filter(({ pod }) => pod.metadata.name === name).map(({ path }) => basename(path))[0] ??

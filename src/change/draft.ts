@@ -1,10 +1,11 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, parse } from "node:path";
 import { ensureFolder, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { unlessAbsent } from "../fs/files.ts";
 import { type PresentFile, readManifest } from "../fs/manifests.ts";
-import { guardLayout, type Layout } from "../store/layout.ts";
+import { type Folders, guardLayout, type Layout } from "../store/layout.ts";
 import { plainText } from "../text.ts";
+import { digestOfBytes } from "../tracked/read.ts";
 
 const NOTE_MARK = "# startup-monitor: ";
 /** An editor may have put a byte order mark first. */
@@ -21,19 +22,36 @@ function basePath(draft: string): string {
   return hiddenSibling(draft, "draft-base");
 }
 
-/** A manifest that is being edited. It is where the kubelet does not read it, and a reboot does not remove it. */
+/** For a tracked file's draft: whether the file has changed since the draft was made. */
+export function isDraftOfOtherContents(path: string, contents: Buffer | undefined): boolean {
+  const base = unlessAbsent(() => readFileSync(basePath(path), "utf8"));
+  return base !== undefined && base !== digestOfBytes(contents ?? Buffer.alloc(0));
+}
+
+/** A manifest, or a tracked file, that is being edited. It is where the kubelet does not read it, and a reboot does not remove it. */
 export class Draft {
   readonly path: string;
 
-  constructor(
-    { folders, name }: Layout,
+  static ofManifest({ folders, name }: Layout, original: Buffer): Draft {
+    return new Draft(folders, `${name}.yaml`, original, original);
+  }
+
+  /** Of its old contents, which may be a secret, only a digest is kept. */
+  static ofFile(folders: Folders, name: string, original: Buffer): Draft {
+    return new Draft(folders, name, original, digestOfBytes(original));
+  }
+
+  private constructor(
+    folders: Folders,
+    name: string,
     private readonly original: Buffer,
+    base: Buffer | string,
   ) {
     const drafts = join(guardLayout(folders).own, "drafts");
     ensureFolder(drafts);
     // A folder of its own also takes the editor's swap and backup files.
-    this.path = join(mkdtempSync(join(drafts, `${name}-`)), `${name}.yaml`);
-    writeAtomically(basePath(this.path), original, PRIVATE_FILE);
+    this.path = join(mkdtempSync(join(drafts, `${parse(name).name}-`)), name);
+    writeAtomically(basePath(this.path), base, PRIVATE_FILE);
     writeAtomically(this.path, original, PRIVATE_FILE);
   }
 

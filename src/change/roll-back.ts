@@ -10,6 +10,7 @@ import { type Disk, type Live, wantedRevision } from "../policy/disk.ts";
 import type { Facts } from "../policy/facts.ts";
 import { type Goal, goalOf, isSwapped, REASON } from "../policy/states.ts";
 import { ONE_TURN } from "../status/ask-pod.ts";
+import { hasNothingToUndo } from "../status/changed-last.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { monitoredRevision } from "../store/installed-target.ts";
 import { withEditStored } from "./request.ts";
@@ -109,7 +110,11 @@ function destination(target: DiskTarget, { record }: Disk, live: Live, wanted: n
     throw new Error(`revision ${chosen} has no valid manifest at ${layout.revisionManifest(chosen)}`);
   }
   const good = live.kind === "invalid" ? store.revision(record.good) : undefined;
-  const older = good ?? target.fallbackTargetOf(leaving, record);
+  let older = good ?? target.fallbackTargetOf(leaving, record);
+  // To go back to a revision that was only restarted would undo nothing.
+  while (older && !good && record.good === leaving && hasNothingToUndo(target, leaving, older.number)) {
+    older = target.fallbackTargetOf(older.number, { ...record, good: older.number });
+  }
   if (older) return older.number;
   throw new Error("there is no older revision that is known to work; --to names any that is stored");
 }

@@ -1,38 +1,103 @@
-import { destinationOfPod } from "../change/destination.ts";
-import { baseOfDraft } from "../change/draft.ts";
+import { type Destination, destinationOfPod } from "../change/destination.ts";
+import { baseOfDraft, isDraftOfOtherContents } from "../change/draft.ts";
 import { readInput } from "../fs/input.ts";
 import { MAX_MANIFEST_BYTES, parseManifest } from "../manifest/parse.ts";
-import { APPLY_FLAGS, checkChange, makeLive, yesFlag } from "./applying.ts";
-import { fileOperand } from "./check.ts";
-import type { Command } from "./command.ts";
+import { MAX_FILE_BYTES } from "../tracked/read.ts";
+import { type Agreed, APPLY_FLAGS, agreeTo, checkChange, makeLive, refusalOf, yesFlag } from "./applying.ts";
+import { checkFile, makeFileLive, openFile, warnIfFinal } from "./applying-file.ts";
+import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { askToOverwrite, showLoss } from "./overwriting.ts";
-import { exitCodeOf } from "./rehearsing.ts";
+import { rehearsalJson } from "./rehearsing.ts";
+import { combined, finish, inTurn, isJson, type Result } from "./result.ts";
+import { toTheEnd } from "./temporary-guard.ts";
+import { warn } from "./terminal.ts";
+import { path, pathOrStdin } from "./values.ts";
+
+const filesOperand = { ...flag("file", "The manifests, in order, or - for stdin", pathOrStdin), repeats: true };
+const toFlag = flag(
+  "to",
+  "The file is the new contents of this one, which a pod reads, such as the audit policy",
+  path,
+);
+const DRAFT_ADVICE = "add that change to the draft if it is wanted, and then give --yes";
 
 export const apply: Command = {
   name: "apply",
-  operand: fileOperand,
-  summary: "Check a manifest, make it live, and wait for the verdict. Exits 7 if it was refused, or else as wait does",
+  operand: filesOperand,
+  summary:
+    "Rehearse manifests, or a file that a pod reads, and make them live. Exits 7 if one was refused, or else as wait does",
   example: "apply ~/kube-apiserver.yaml",
-  flags: [...APPLY_FLAGS, flags.output],
+  flags: [toFlag, ...APPLY_FLAGS, flags.output],
   async run(args) {
-    const folders = flags.existingFolders(args);
-    const bytes = readInput(args.need(fileOperand), MAX_MANIFEST_BYTES);
-    const parsed = parseManifest(bytes);
-    // Read before the rehearsal, so that a change made during it is noticed.
-    const destination = parsed.kind === "valid" ? destinationOfPod(folders, parsed.pod) : undefined;
-    const showsValues = process.stdin.isTTY && process.stdout.isTTY && args.get(flags.output) !== "json";
-    const base = baseOfDraft(args.need(fileOperand));
-    const wouldLose =
-      base &&
-      destination &&
-      parsed.kind === "valid" &&
-      showLoss({ base, live: destination.live, next: parsed, showsValues });
-    if (wouldLose && !args.get(yesFlag)) {
-      await askToOverwrite(destination.live, "add that change to the draft if it is wanted, and then give --yes");
-    }
-    const checked = await checkChange(args, bytes);
-    if ("refusal" in checked) return exitCodeOf(checked.refusal);
-    return makeLive(args, destination ?? destinationOfPod(folders, checked.manifest.pod), checked, { showsValues });
+    const [sources, to] = [args.all(filesOperand), args.get(toFlag)];
+    if (to && sources.length > 1) throw new UsageError("--to takes one file");
+    return to ? applyFile(args, args.need(filesOperand), to) : applyManifests(args, sources);
   },
 };
+
+async function applyFile(args: Args, source: string, to: string): Promise<number> {
+  const next = readInput(source, MAX_FILE_BYTES);
+  const file = openFile(args, to);
+  const isChange = !file.old?.equals(next);
+  if (isChange && isDraftOfOtherContents(source, file.old)) {
+    warn(`${to} has changed since this draft was made, and overwriting it would lose that change`);
+    if (!args.get(yesFlag)) await askToOverwrite(file, DRAFT_ADVICE);
+  }
+  if (isChange) warnIfFinal(file, next);
+  const checked = await checkFile(args, file, next);
+  if ("refusal" in checked) return finish(args, refusalOf(checked.refusal, { path: to }));
+  return toTheEnd(async () => finish(args, await makeFileLive(args, checked)));
+}
+
+interface Input {
+  source: string;
+  bytes: Buffer;
+  /** Read before the rehearsal, so that a change made during it is noticed. Absent for a file that does not parse. */
+  destination?: Destination;
+}
+
+async function applyManifests(args: Args, sources: string[]): Promise<number> {
+  const showsValues = process.stdin.isTTY && process.stdout.isTTY && !isJson(args);
+  const inputs: Input[] = [];
+  for (const source of sources) inputs.push(await readManifestInput(args, source, showsValues, inputs));
+
+  const checked = [];
+  for (const input of inputs) checked.push({ ...input, ...(await checkChange(args, input.bytes)) });
+  const isOne = inputs.length === 1;
+  if (checked.some((each) => "refusal" in each)) {
+    const results = checked.map((each): Result => {
+      if ("refusal" in each) return refusalOf(each.refusal);
+      return { code: 0, json: { changed: false, check: each.report && rehearsalJson(each.report) } };
+    });
+    const refused = checked.flatMap((each) => ("refusal" in each ? each.source : []));
+    if (!isOne) warn(`nothing was applied, because of ${refused.join(" and ")}`);
+    return finish(args, (isOne && results[0]) || combined(results));
+  }
+
+  // Every question comes before the first change.
+  const changes: Agreed[] = [];
+  for (const each of checked) {
+    if ("manifest" in each && each.destination)
+      changes.push(await agreeTo(args, each.destination, each, { showsValues }));
+  }
+  const [only] = isOne ? changes : [];
+  const nameOf = ({ destination }: Agreed): string => destination.layout.name;
+  const applyAll = async (): Promise<Result> => combined(await inTurn(changes, nameOf, (each) => makeLive(args, each)));
+  return toTheEnd(async () => finish(args, await (only ? makeLive(args, only) : applyAll())));
+}
+
+async function readManifestInput(args: Args, source: string, showsValues: boolean, earlier: Input[]): Promise<Input> {
+  const folders = flags.existingFolders(args);
+  const bytes = readInput(source, MAX_MANIFEST_BYTES);
+  const next = parseManifest(bytes);
+  if (next.kind !== "valid") return { source, bytes };
+  const destination = destinationOfPod(folders, next.pod);
+  const { live } = destination;
+  const twin = earlier.find((input) => input.destination?.live.path === live.path);
+  if (twin) throw new UsageError(`${twin.source} and ${source} are both for ${live.path}`);
+  const base = baseOfDraft(source);
+  const wouldLose = base && showLoss({ base, live, next, showsValues });
+  if (wouldLose && !args.get(yesFlag)) await askToOverwrite(live, DRAFT_ADVICE);
+  return { source, bytes, destination };
+}

@@ -1,19 +1,19 @@
 /** What `apply` and `edit` share: the check, the write, and the wait for the verdict. */
 
+import { whyCannotUndo } from "../change/approve.ts";
 import type { Destination } from "../change/destination.ts";
 import { type Change, changeOf, removeNudge, riskOfMakingLive, submit } from "../change/request.ts";
 import { dataFolders, whyCannotRead, whyNeverRestore } from "../components/data.ts";
+import { isWrittenByKubeadm } from "../components/kubeadm.ts";
 import { withLock } from "../fs/lock.ts";
 import { type ManifestFile, readManifest } from "../fs/manifests.ts";
-import { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyPaused } from "../guard/pause.ts";
-import { readGuardRecord } from "../guard/records.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { digestOf, type Manifest, parseManifest } from "../manifest/parse.ts";
 import { readDataSettings } from "../store/read-settings.ts";
 import { APPROVAL_FLAGS, Approver, approvalOf, whyNoApproval } from "./approving.ts";
-import { WARN_ONCE } from "./choose-target.ts";
+import { guardedTarget } from "./choose-target.ts";
 import { type Args, type Flag, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { runtimeOf } from "./node-access.ts";
@@ -29,12 +29,13 @@ import {
   rehearsalJson,
   runRehearsal,
 } from "./rehearsing.ts";
+import { isJson, type Result, tell } from "./result.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
-import { print, printJson, warn } from "./terminal.ts";
+import { print, warn } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
 import { waitTimeout } from "./wait.ts";
 
-const checkFlag = flag("check", "Rehearse the change first", onOrOff, "true");
+export const checkFlag = flag("check", "Rehearse the change first", onOrOff, "true");
 export const yesFlag = flag(
   "yes",
   "Go on without asking where the change cannot be undone, or a draft is out of date",
@@ -56,26 +57,34 @@ export interface Accepted {
   report?: Report;
 }
 
-const isJson = (args: Args): boolean => args.get(flags.output) === "json";
-
 /** Prints the check's result. A file that does not parse is refused even with `--check=false`. */
 export async function checkChange(args: Args, bytes: Buffer): Promise<Accepted | { refusal: Report }> {
   const manifest = parseManifest(bytes);
   if (manifest.kind === "valid" && !args.need(checkFlag)) return { manifest };
   const report = await runRehearsal(args, bytes);
-  const isAccepted = manifest.kind === "valid" && exitCodeOf(report) === 0;
   if (!isJson(args)) printRehearsal(report);
-  else if (!isAccepted) printJson({ changed: false, check: rehearsalJson(report) });
-  return isAccepted ? { manifest, report } : { refusal: report };
+  return manifest.kind === "valid" && exitCodeOf(report) === 0 ? { manifest, report } : { refusal: report };
 }
 
-/** Gives the exit code of `wait`. */
-export async function makeLive(
+export function refusalOf(report: Report, more?: object): Result {
+  return { code: exitCodeOf(report), json: { ...more, changed: false, check: rehearsalJson(report) } };
+}
+
+/** A change about which there is nothing left to ask. */
+export interface Agreed {
+  destination: Destination;
+  next: Manifest;
+  changed: boolean;
+  report?: Report;
+}
+
+/** Throws unless the person accepts whatever the change would lose. */
+export async function agreeTo(
   args: Args,
   asRead: Destination,
   { manifest, report }: Accepted,
   { showsValues }: { showsValues: boolean },
-): Promise<number> {
+): Promise<Agreed> {
   const next = withoutFallbackMarks(manifest);
   const live = readManifest(asRead.live.path);
   const destination = { ...asRead, live };
@@ -87,41 +96,53 @@ export async function makeLive(
   const isFallback = guardedTarget(args, destination)?.read().live.kind === "fallback";
   const changed = live.kind !== "valid" || !live.bytes.equals(next.bytes) || isFallback;
   warnIfPinned(live, next);
-  const losses = report?.losses ?? [];
-  const needsUndoing = changed && approvalOf(args) !== undefined;
   // With an approval, a change that cannot be undone is refused, and not asked about.
-  const concern = changed && !needsUndoing && concernAbout(args, destination, next);
-  if (changed) await askIfUnsafe(args, destination, concern ? [...losses, concern] : losses);
-  else if (!isJson(args)) print(`${live.path} is unchanged`);
-
-  const guard = new TemporaryGuard(args, destination);
-  const replaceAndWait = async (): Promise<number> => {
-    const adopted = live.kind === "valid" ? await guard.adoptLiveManifest() : undefined;
-    const check = report && rehearsalJson(report);
-    const refusal = needsUndoing && whyNoApproval(args, destination, guardedTarget(args, destination), next);
-    if (refusal) {
-      if (isJson(args)) printJson({ changed: false, reason: "CannotBeUndone", message: refusal, check });
-      else warn(`${refusal}. ${live.path} is as it was`);
-      return EXIT_REFUSED;
-    }
-    if (needsUndoing) await guard.warnIfAlone();
-    const written = changed ? await write(args, destination, next, () => guard.warnIfLeftEarly()) : undefined;
-    const name = adopted ?? (await guard.adoptLiveManifest());
-    const target = guardedTarget(args, destination);
-    const disk = target?.read();
-    const change = written ?? (disk ? changeOf(disk, next) : { digest: next.digest, after: 0 });
-    return guard.follow(name, change, { changed, check }, target && new Approver(args, target, change));
-  };
-  return guard.run(replaceAndWait);
+  const concern = changed && !approvalOf(args) && concernAbout(args, destination, next);
+  if (changed) await askIfUnsafe(args, live.path, [...(report?.losses ?? []), ...(concern ? [concern] : [])]);
+  return { destination, next, changed, report };
 }
 
-async function write(args: Args, destination: Destination, next: Manifest, onWritten: () => void): Promise<Change> {
+/** It has the exit code of `wait`. */
+export async function makeLive(args: Args, { destination, next, changed, report }: Agreed): Promise<Result> {
+  const { live } = destination;
+  if (!changed) tell(args, `${live.path} is unchanged`);
+  const guard = new TemporaryGuard(args, destination);
+  const adopted = live.kind === "valid" ? await guard.adoptLiveManifest() : undefined;
+  const check = report && rehearsalJson(report);
+  if (changed && approvalOf(args)) {
+    const known = guardedTarget(args, destination);
+    const refusal = whyNoApproval(args, destination, known, () => whyCannotUndo(destination, known, next));
+    if (refusal) return cannotBeUndone(args, live.path, refusal, { check });
+    await guard.warnIfAlone();
+  }
+  const written = changed ? await write(args, destination, next, guard) : undefined;
+  const name = adopted ?? (await guard.adoptLiveManifest());
+  const target = guardedTarget(args, destination);
+  const disk = target?.read();
+  const change = written ?? (disk ? changeOf(disk, next) : { digest: next.digest, after: 0 });
+  const result = await guard.follow(name, change, { changed, check }, target && new Approver(args, target, change));
+  if (result.code === 0) warnIfKubeadmDrops(args, live, next);
+  return result;
+}
+
+export function cannotBeUndone(args: Args, path: string, message: string, more: object): Result {
+  if (!isJson(args)) warn(`${message}. ${path} is as it was`);
+  return { code: EXIT_REFUSED, json: { changed: false, reason: "CannotBeUndone", message, ...more } };
+}
+
+function warnIfKubeadmDrops(args: Args, live: ManifestFile, { pod, digest }: Manifest): void {
+  if (live.kind !== "valid" || live.digest === digest || !isWrittenByKubeadm(live.pod)) return;
+  const advice = `unless kubeadm has it too: see \`startup-monitor drift ${pod.metadata.name}\``;
+  (isJson(args) ? warn : print)(`this change will not survive a kubeadm upgrade, ${advice}`);
+}
+
+async function write(args: Args, destination: Destination, next: Manifest, guard: TemporaryGuard): Promise<Change> {
   const { layout, live } = destination;
   const hurry = !whyPaused(layout.folders) && (await replacesRunningPod(args, live, next));
   return withLock(layout.lock, () => {
     const change = submit(guardedTarget(args, destination), { layout, live, next, hurry, approval: approvalOf(args) });
-    onWritten();
-    if (hurry) process.once("exit", () => removeNudge(live.path, next));
+    guard.warnIfLeftEarly();
+    if (hurry) guard.ifLeftEarly(() => removeNudge(live.path, next));
     if (!isJson(args)) print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
     return change;
   });
@@ -134,11 +155,6 @@ async function replacesRunningPod(args: Args, live: ManifestFile, { pod }: Manif
   const sandboxes = await runtime?.sandboxes(live.pod).catch(() => []);
   runtime?.close();
   return sandboxes?.some(({ ready }) => ready) ?? false;
-}
-
-function guardedTarget(args: Args, { layout }: Destination): GuardedTarget | undefined {
-  const guarded = readGuardRecord(layout);
-  return guarded && new GuardedTarget(layout, guarded, { ...WARN_ONCE, host: flags.hostFilesOf(args) });
 }
 
 /** A file that was copied from a fallback would pass for one. */
@@ -155,11 +171,12 @@ function warnIfPinned(live: ManifestFile, { pod, digest }: Manifest): void {
   warn("metadata.uid is the live pod's, so the kubelet may restart it only for a new image: remove or change the UID");
 }
 
-async function askIfUnsafe(args: Args, destination: Destination, concerns: string[]): Promise<void> {
-  if (concerns.length === 0) return;
+/** `hasWarned` is for a concern that was told before the rehearsal. */
+export async function askIfUnsafe(args: Args, path: string, concerns: string[], hasWarned = false): Promise<void> {
+  if (concerns.length === 0 && !hasWarned) return;
   for (const concern of concerns) warn(concern);
   if (args.get(yesFlag) || (await exitingOnSignals(() => confirm("Apply it?", false)))) return;
-  throw new Error(`${destination.live.path} is as it was; --yes applies the change without asking`);
+  throw new Error(`${path} is as it was; --yes applies the change without asking`);
 }
 
 function concernAbout(args: Args, destination: Destination, next: Manifest): string | undefined {

@@ -1,13 +1,12 @@
 /** The part of `--verify` and `--confirm-within` that needs the command's own process: its shell, and its terminal. */
 
-import { updateApproval, whyCannotUndo } from "../change/approve.ts";
+import { updateApproval } from "../change/approve.ts";
 import type { Destination } from "../change/destination.ts";
 import type { Change } from "../change/request.ts";
 import { runVerify } from "../change/verify.ts";
 import { now } from "../fs/clock.ts";
 import type { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyPaused } from "../guard/pause.ts";
-import type { Manifest } from "../manifest/parse.ts";
 import { VERIFY_LEASE_MS } from "../policy/approval.ts";
 import { deadlineIn } from "../policy/deadline.ts";
 import type { Approval } from "../policy/states.ts";
@@ -42,7 +41,7 @@ export function whyNoApproval(
   args: Args,
   destination: Destination,
   target: GuardedTarget | undefined,
-  next: Manifest,
+  whyCannotUndo: () => string | undefined,
 ): string | undefined {
   const paused = whyPaused(destination.layout.folders);
   // A pod that is new has no record of its guard yet.
@@ -50,9 +49,7 @@ export function whyNoApproval(
     ? target.guarded.reportsOnly
     : guardReportsOnly() || args.get(flags.onFailure) === "report";
   const why =
-    (paused && `guard is ${paused}`) ||
-    (reportsOnly && "guard runs with --on-failure=report") ||
-    whyCannotUndo(destination, target, next);
+    (paused && `guard is ${paused}`) || (reportsOnly && "guard runs with --on-failure=report") || whyCannotUndo();
   return why && `--confirm-within and --verify are only for a change that can be undone, and this one cannot: ${why}`;
 }
 
@@ -67,7 +64,7 @@ export class Approver {
     private readonly target: GuardedTarget,
     private readonly change: Change,
   ) {
-    process.once("exit", () => this.end());
+    process.once("exit", this.end);
   }
 
   see(view: View): void {
@@ -77,9 +74,10 @@ export class Approver {
     answering.catch((error: unknown) => warn(messageOf(error)));
   }
 
-  end(): void {
+  readonly end = (): void => {
+    process.off("exit", this.end);
     this.#ended.abort();
-  }
+  };
 
   async #verify(): Promise<void> {
     const { args, target, change } = this;

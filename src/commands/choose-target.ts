@@ -1,3 +1,6 @@
+import type { Destination } from "../change/destination.ts";
+import { GuardedTarget } from "../guard/guarded-target.ts";
+import { readGuardRecord } from "../guard/records.ts";
 import { openTarget, targetNames } from "../status/targets.ts";
 import type { DiskTarget, TargetOptions } from "../store/disk-target.ts";
 import { type Args, UsageError } from "./command.ts";
@@ -13,11 +16,17 @@ export const WARN_ONCE: TargetOptions = {
   },
 };
 
-/** The one that `--target-name` names, or else all. */
+/** The one that is named, or else all. */
 export function chosenTargets(args: Args, options = WARN_ONCE): DiskTarget[] {
   const folders = flags.existingFolders(args);
   const name = args.get(flags.targetName);
   return (name ? [name] : targetNames(folders)).map((each) => openTarget(folders, each, options));
+}
+
+/** Nothing for a manifest that guard has never seen. */
+export function guardedTarget(args: Args, { layout }: Destination): GuardedTarget | undefined {
+  const guarded = readGuardRecord(layout);
+  return guarded && new GuardedTarget(layout, guarded, { ...WARN_ONCE, host: flags.hostFilesOf(args) });
 }
 
 /** For a command that must not guess. */
@@ -25,7 +34,7 @@ export function onlyOne<T extends DiskTarget>(targets: T[], none: string): T {
   const [target] = targets;
   if (!target) throw new Error(none);
   if (targets.length > 1) {
-    throw new UsageError(`--target-name must be one of ${targets.map(({ layout }) => layout.name).join(", ")}`);
+    throw new UsageError(`name one of ${targets.map(({ layout }) => layout.name).join(", ")}`);
   }
   return target;
 }

@@ -9,6 +9,15 @@ export interface Flag<T> {
   parse(text: string): T;
   /** As it would be typed. */
   fallback?: string;
+  /** Its one-letter form. */
+  short?: string;
+}
+
+/** What follows a command's name with no dashes, such as a file. */
+export interface Operand<T = unknown> extends Flag<T> {
+  /** What help calls it, where it is another way to give a flag. It may then be left out. */
+  label?: string;
+  repeats?: boolean;
 }
 
 export function flag<T>(name: string, help: string, parse: (text: string) => T, fallback?: string): Flag<T> {
@@ -17,8 +26,7 @@ export function flag<T>(name: string, help: string, parse: (text: string) => T, 
 
 export interface Command {
   name: string;
-  /** What follows the name with no dashes, such as a file. */
-  operand?: Flag<unknown> & { optional?: boolean };
+  operand?: Operand;
   summary: string;
   example: string;
   flags: Flag<unknown>[];
@@ -55,17 +63,21 @@ export class Args {
     return this.values(wanted).map((text) => parsed(wanted, text));
   }
 
-  need<T>(wanted: Flag<T>): T {
+  need<T>(wanted: Operand<T>): T {
     const value = this.get(wanted);
-    if (value === undefined) throw new UsageError(`--${wanted.name} is required`);
+    if (value === undefined) throw new UsageError(`${calledBy(wanted)} is required`);
     return value;
   }
 }
 
-function parsed<T>({ name, parse }: Flag<T>, text: string): T {
+function parsed<T>(wanted: Flag<T>, text: string): T {
   try {
-    return parse(text);
+    return wanted.parse(text);
   } catch (error) {
-    throw new UsageError(`--${name} ${messageOf(error)}`);
+    throw new UsageError(`${calledBy(wanted)} ${messageOf(error)}`);
   }
+}
+
+function calledBy({ name, label }: Operand): string {
+  return label ? label.toUpperCase() : `--${name}`;
 }

@@ -7,7 +7,7 @@ import { type KubeletSettings, kubeletSettings, nodeNameOf, podLogsDirOf } from 
 import type { Settings } from "../policy/facts.ts";
 import type { ReportSettings } from "../report/reports.ts";
 import type { Folders } from "../store/layout.ts";
-import { type Args, type Flag, flag, UsageError } from "./command.ts";
+import { type Args, type Flag, flag, type Operand, UsageError } from "./command.ts";
 import * as parse from "./values.ts";
 
 /** Where the shipped pods mount the node's `/`. */
@@ -35,6 +35,10 @@ export const lockFile = flag(
   optionalPath,
 );
 export const targetName = flag("target-name", "The static pod, such as kube-apiserver", parse.name);
+/** A pod is named after its command, or else with --target-name. */
+export function podOperand(help: string): Operand<string> {
+  return { ...targetName, help, label: "name" };
+}
 export const nodeName = flag(
   "node-name",
   "This node's name (the kubelet's --hostname-override, or the host name)",
@@ -136,7 +140,6 @@ export const verbosity = flag("v", "Detail of the log: from 4 on it has each pro
 const klog = ["vmodule", "log-flush-frequency"].map((name) => flag(name, "Accepted as klog's, and ignored", String));
 
 export const PLACE_FLAGS: Flag<unknown>[] = [manifestsDir, resourceDir, lockFile, nodeName];
-export const TARGET_FLAGS: Flag<unknown>[] = [targetName, ...PLACE_FLAGS];
 
 /** What any command needs in order to see how a pod is doing. */
 export const OBSERVER_FLAGS: Flag<unknown>[] = [podLogsDir, nodeIp, runtimeEndpoint, hostRoot, kubeletHealthUrl];

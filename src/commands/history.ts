@@ -1,29 +1,27 @@
+import { linesOf } from "../status/explain.ts";
 import { type HistoryEntry, historyOf, revisionDiff } from "../status/history.ts";
-import { openTarget } from "../status/targets.ts";
 import { viewOf } from "../status/view.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { plainText } from "../text.ts";
-import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
+import { chosenTargets, onlyOne } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { diffOptionsOf, showSecrets } from "./show-secrets.ts";
-import { print, printDiff, printJson, printTable } from "./terminal.ts";
+import { pastPhase } from "./status-text.ts";
+import { print, printDiff, printFittedTable, printHeading, printJson, printParagraph } from "./terminal.ts";
 import * as parse from "./values.ts";
 
-const CHANGES_SHOWN = 5;
 const NOTHING = "nothing is installed or guarded on this node";
-const nameOperand = flag("name", "The static pod, such as kube-apiserver (all)", parse.name);
 const revisionFlag = flag("revision", "Show this revision, with its diff", parse.wholeNumber);
 
 export const history: Command = {
   name: "history",
-  operand: { ...nameOperand, optional: true },
+  operand: flags.podOperand("The static pod (all)"),
   summary: "List the revisions: when, the verdict, and what changed",
   example: "history kube-apiserver --revision=4",
-  flags: [revisionFlag, showSecrets, ...flags.TARGET_FLAGS, flags.output],
+  flags: [revisionFlag, showSecrets, ...flags.PLACE_FLAGS, flags.output],
   async run(args) {
-    const name = args.get(nameOperand);
-    const chosen = name ? [openTarget(flags.existingFolders(args), name, WARN_ONCE)] : chosenTargets(args);
+    const chosen = chosenTargets(args);
     const revision = args.get(revisionFlag);
     if (revision !== undefined) return showRevision(args, onlyOne(chosen, NOTHING), revision);
 
@@ -32,10 +30,7 @@ export const history: Command = {
     );
     if (args.get(flags.output) === "json") printJson({ targets });
     else if (targets.length === 0) print(NOTHING);
-    else {
-      const rows = targets.flatMap((target) => target.revisions.map((entry) => [target.name, ...cellsOf(entry)]));
-      printTable([["TARGET", "REVISION", "TIME", "VERDICT", "CHANGED", "CAUSE"], ...rows]);
-    }
+    else targets.forEach(printRevisions);
     return 0;
   },
 };
@@ -44,15 +39,32 @@ async function entriesOf(args: Args, target: DiskTarget): Promise<HistoryEntry[]
   return historyOf(target.layout, await viewOf(target, flags.nodeOf(args)));
 }
 
-function cellsOf(entry: HistoryEntry): (string | undefined)[] {
-  const { revision, lastKnownGood, time, phase, changes } = entry;
-  const more = changes.length > CHANGES_SHOWN ? [`${changes.length - CHANGES_SHOWN} more`] : [];
-  const changed = [...changes.slice(0, CHANGES_SHOWN), ...more].join(", ");
-  return [`${revision}${lastKnownGood ? " (last-known-good)" : ""}`, time, phase, changed, causeOf(entry)];
+/** A revision that has had several trials shows its latest. `--revision` has them all. */
+function printRevisions({ name, revisions }: { name: string; revisions: HistoryEntry[] }, index: number): void {
+  const latest = revisions.filter(({ revision }, at) => revision !== revisions[at - 1]?.revision);
+  const rows = latest.map((entry) => {
+    const { revision, lastKnownGood, time, changes } = entry;
+    const minute = `${time.slice(0, 10)} ${time.slice(11, 16)}`;
+    const verdict = verdictOf(entry, revisions);
+    return [
+      `${revision}${lastKnownGood ? "*" : ""}`,
+      minute,
+      verdict,
+      changes.join(", "),
+      entry.reason && entry.message,
+    ];
+  });
+  const legend = latest.some(({ lastKnownGood }) => lastKnownGood) ? " (* is last-known-good)" : "";
+  printHeading(`${index > 0 ? "\n" : ""}${name}${legend}:`);
+  printFittedTable([["REVISION", "TIME (UTC)", "VERDICT", "CHANGED", "CAUSE"], ...rows]);
 }
 
-function causeOf({ reason, message }: HistoryEntry): string | undefined {
-  return [reason, message].filter(Boolean).join(": ") || undefined;
+/** Only the trial that changed last can still be under way. */
+function verdictOf(entry: HistoryEntry, all: HistoryEntry[]): string {
+  const isOver = all.some(
+    (other, at) => other.time > entry.time || (other.time === entry.time && at < all.indexOf(entry)),
+  );
+  return isOver ? pastPhase(entry.phase) : entry.phase;
 }
 
 async function showRevision(args: Args, target: DiskTarget, revision: number): Promise<number> {
@@ -72,7 +84,10 @@ async function showRevision(args: Args, target: DiskTarget, revision: number): P
   print(`revision ${revision} of ${layout.name}${latest.lastKnownGood ? ", which is last-known-good" : ""}`);
   print(`stored in ${plainText(layout.revisionFolder(revision))}`);
   print(`changed: ${plainText(latest.changes.join(", "))}\n`);
-  printTable([["TIME", "VERDICT", "CAUSE"], ...entries.map((entry) => [entry.time, entry.phase, causeOf(entry)])]);
+  for (const entry of entries) {
+    print([entry.time, verdictOf(entry, all), entry.reason].filter(Boolean).join("  "));
+    for (const line of linesOf(entry.message)) printParagraph(line, "  ");
+  }
   print("");
   printDiff(diff);
   return 0;

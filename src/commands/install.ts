@@ -91,7 +91,7 @@ async function run(args: Args): Promise<number> {
   }
 
   print(`installed revision ${installed.revision} of ${layout.name}, ${monitored ? "with" : "without"} the monitor`);
-  return args.get(waitFlag) ? waitFor(args, [layout.name]) : 0;
+  return args.get(waitFlag) ? (await waitFor(args, [layout.name])).code : 0;
 }
 
 function requestOf(args: Args): InstallRequest {

@@ -23,10 +23,10 @@ const nodeFlag = { ...flags.nodeName, help: "This node's name" };
 const timeoutFlag = { ...flags.timeout, fallback: "33s" };
 
 export const monitor: Command = {
-  name: "$0",
-  summary: "Watch one revision of a static pod, and fall back if it does not become healthy",
+  name: "monitor",
+  summary: "Watch one revision, and fall back if it does not become healthy. This runs where no command is named",
   example: "--target-name=kube-apiserver --revision=8 --node-name=node1 --fallback-timeout-duration=300s",
-  flags: [revisionFlag, ...flags.TARGET_FLAGS, nodeFlag, timeoutFlag, ...flags.WATCH_FLAGS],
+  flags: [revisionFlag, flags.targetName, ...flags.PLACE_FLAGS, nodeFlag, timeoutFlag, ...flags.WATCH_FLAGS],
   run,
 };
 

@@ -1,8 +1,10 @@
 /** From flags to the node's container runtime, its kubelet and its pod logs. */
 import { KubeletHealth } from "../kubelet/health.ts";
 import { PodLogs } from "../kubelet/pod-logs.ts";
+import type { Pod } from "../manifest/pod.ts";
 import type { Observer } from "../monitor/interfaces.ts";
 import type { Disk } from "../policy/disk.ts";
+import type { PodInstance } from "../policy/evidence.ts";
 import { type NodeAccess, podObserver } from "../probe/observer.ts";
 import { Connection } from "../runtime/connection.ts";
 import { Runtime } from "../runtime/cri.ts";
@@ -33,6 +35,15 @@ export function nodeAccessOf(args: Args, warn: (problem: string | undefined) => 
 
 export function podLogsOf(args: Args): PodLogs {
   return new PodLogs(flags.podLogsFolderOf(args), flags.nodeOf(args), () => {});
+}
+
+/** Undefined where neither the runtime nor the logs can tell. */
+export function podsOf(args: Args, pod: Pod): Promise<PodInstance[] | undefined> {
+  const options = { name: pod.metadata.name, node: flags.nodeOf(args), warn: () => {} };
+  const access = nodeAccessOf(args, () => {});
+  return podObserver(access, podLogsOf(args), options)
+    .pods(pod)
+    .finally(() => access.runtime?.close());
 }
 
 /** For a command that looks at a pod that another process watches. It asks the pod as that one does. */

@@ -3,8 +3,8 @@
 import { isSameSave } from "../change/request.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
 import type { Manifest } from "../manifest/parse.ts";
+import { changesBetween } from "../manifest/pod-changes.ts";
 import { diffOf, type Side } from "../status/diff.ts";
-import { changesBetween } from "../status/pod-changes.ts";
 import { confirm } from "./prompt.ts";
 import { exitingOnSignals } from "./rehearsing.ts";
 import { printDiff, warn } from "./terminal.ts";
@@ -27,7 +27,7 @@ export function showLoss({ base, live, next, showsValues }: Overwrite): boolean 
 }
 
 /** Throws unless the person agrees. `advice` ends the error's sentence. */
-export async function askToOverwrite({ path }: ManifestFile, advice: string): Promise<void> {
+export async function askToOverwrite({ path }: { path: string }, advice: string): Promise<void> {
   if (await exitingOnSignals(() => confirm("Overwrite it?", false))) return;
   throw new Error(`${path} was not overwritten; ${advice}`);
 }

@@ -8,7 +8,7 @@ const forFlag = flag("for", "Resume by itself after so long (never)", positiveDu
 
 export const pause: Command = {
   name: "pause",
-  summary: "Make guard stand aside; it adopts what it finds afterwards",
+  summary: "Stop guard from acting, on every pod. What it finds afterwards becomes last-known-good once it is healthy",
   example: "pause --for=1h",
   flags: [forFlag, ...flags.PLACE_FLAGS],
   async run(args) {

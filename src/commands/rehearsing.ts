@@ -1,4 +1,4 @@
-/** What `check`, `apply`, `edit` and `install --check` share: the flags of a rehearsal, and its output. */
+/** What the commands that rehearse share: the flags of a rehearsal, and its output. */
 import { constants } from "node:os";
 import { isOfEarlierCluster } from "../guard/cluster.ts";
 import { readMadeWith } from "../guard/losses.ts";
@@ -8,6 +8,7 @@ import { fullName, type Pod } from "../manifest/pod.ts";
 import { liveManifests, type Node, type StoredByGuard } from "../rehearsal/node.ts";
 import type { Rehearsal } from "../rehearsal/outcome.ts";
 import { DEFAULT_TIMEOUT_MS, rehearse } from "../rehearsal/rehearse.ts";
+import { linesOf } from "../status/explain.ts";
 import { EditRevisions } from "../store/edit-revisions.ts";
 import type { Folders } from "../store/layout.ts";
 import { Store } from "../store/store.ts";
@@ -15,11 +16,12 @@ import { plainText } from "../text.ts";
 import { type Args, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { nodeAccessOf } from "./node-access.ts";
-import { print, showProgress, warn } from "./terminal.ts";
+import { print, printParagraph, showProgress, warn } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
 export const EXIT_REFUSED = 7;
 const EXIT_CODES = { passed: 0, notRehearsed: 0, failed: EXIT_REFUSED, couldNotRun: 1 };
+const COLOURS = { passed: "green", notRehearsed: "yellow", failed: "red" } as const;
 
 export const checkTimeout = flag(
   "check-timeout",
@@ -90,25 +92,37 @@ export function exitCodeOf({ kind }: Rehearsal): number {
   return EXIT_CODES[kind];
 }
 
-export function verdictLine(report: Report): string {
+/** After a failure, the cause comes first. */
+export function verdictLines(report: Report): string[] {
   const name = report.name ?? "the manifest";
-  if (report.kind === "failed") return `${name} would fail (${report.cause.reason}): ${report.cause.message}`;
-  if (report.kind === "couldNotRun") return `${name} could not be checked: ${report.why}`;
-  if (report.kind === "notRehearsed") return `${name} is valid, but was not rehearsed: ${report.why}`;
-  return `${name} passed its rehearsal in ${report.seconds} s`;
+  if (report.kind === "failed") {
+    return linesOf(report.cause.message, [`${name} would fail (${report.cause.reason}), and nothing was changed`]);
+  }
+  if (report.kind === "couldNotRun") return [`${name} could not be checked: ${report.why}`];
+  if (report.kind === "notRehearsed") return [`${name} is valid, but was not rehearsed: ${report.why}`];
+  return [`${name} passed its rehearsal in ${report.seconds} s`];
 }
 
 export function callsLine({ calls }: Rehearsal): string {
   return `like the real pod, a copy calls ${calls.join(", and ")}`;
 }
 
+/** All that is said of a manifest that would fail. */
+export function refusalText(report: Report): string {
+  const note = report.calls.length > 0 ? [`note: ${callsLine(report)}`] : [];
+  return [...verdictLines(report), ...note].map(plainText).join("\n  ");
+}
+
 export function printRehearsal(report: Report): void {
-  (report.kind === "couldNotRun" ? warn : print)(plainText(verdictLine(report)));
-  if (report.calls.length > 0) print(`  note: ${callsLine(report)}`);
+  const [first = "", ...others] = verdictLines(report);
+  if (report.kind === "couldNotRun") warn(first);
+  else printParagraph(first, "", COLOURS[report.kind]);
+  for (const line of others) printParagraph(line, "  ");
+  if (report.calls.length > 0) printParagraph(callsLine(report), "  note: ");
   if (exitCodeOf(report) !== 0) return;
-  for (const warning of warningsOf(report)) print(`  warning: ${warning}`);
-  for (const what of report.checked) print(`  checked: ${plainText(what)}`);
-  for (const what of report.unchecked) print(`  not checked: ${plainText(what)}`);
+  for (const warning of warningsOf(report)) printParagraph(warning, "  warning: ", "yellow");
+  for (const what of report.checked) printParagraph(what, "  checked: ");
+  for (const what of report.unchecked) printParagraph(what, "  not checked: ");
   if (!report.liveManifest) print("  no live manifest defines this pod, so it would be a new one");
 }
 

@@ -7,16 +7,15 @@ import { FOLLOW_FLAGS } from "./applying.ts";
 import { chosenTargets, WARN_ONCE } from "./choose-target.ts";
 import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
-import { TemporaryGuard } from "./temporary-guard.ts";
+import { TemporaryGuard, toTheEnd } from "./temporary-guard.ts";
 import { print } from "./terminal.ts";
-
-const nameFlag = { ...flags.targetName, help: "The static pod (the one whose edit was rejected last)" };
 
 export const retry: Command = {
   name: "retry",
+  operand: flags.podOperand("The static pod (the one whose edit was rejected last)"),
   summary: "Put the last edit that guard rejected on trial again. With no guard running, it waits for the verdict",
-  example: "retry --target-name=kube-apiserver",
-  flags: [nameFlag, flags.force, ...FOLLOW_FLAGS],
+  example: "retry kube-apiserver",
+  flags: [flags.force, ...FOLLOW_FLAGS],
   async run(args) {
     const targets = chosenTargets(args, { ...WARN_ONCE, host: flags.hostFilesOf(args) });
     const last = lastRejection(targets.filter((target) => target instanceof GuardedTarget));
@@ -32,8 +31,8 @@ export const retry: Command = {
       const change = await withLock(layout.lock, () => retryEdit(target, trial, args.get(flags.force) ?? false));
       const hint = guard.isRunning ? "" : "; `startup-monitor wait` gives its verdict";
       print(`${layout.name}: the edit kept as revision ${trial.revision} is live again${hint}`);
-      return guard.isRunning ? guard.follow(layout.name, change) : 0;
+      return guard.isRunning ? (await guard.follow(layout.name, change)).code : 0;
     };
-    return guard.run(retryAndFollow);
+    return toTheEnd(retryAndFollow);
   },
 };

@@ -8,7 +8,9 @@ import type { ChangedFile } from "../policy/changed-files.ts";
 import { isUnjudged } from "../policy/disk.ts";
 import { PACE_MS } from "../policy/pace.ts";
 import { ONE_TURN } from "../status/ask-pod.ts";
-import { watcherOf } from "../status/view.ts";
+import { changedLast } from "../status/changed-last.ts";
+import { openTarget } from "../status/targets.ts";
+import { type View, watcherOf } from "../status/view.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { plainText } from "../text.ts";
 import { chosenTargets, onlyOne, WARN_ONCE } from "./choose-target.ts";
@@ -18,6 +20,7 @@ import { observersOf, podLogsOf } from "./node-access.ts";
 import { exitingOnSignals } from "./rehearsing.ts";
 import { print } from "./terminal.ts";
 import { onOrOff, wholeNumber } from "./values.ts";
+import { waitFor, waitTimeout } from "./wait.ts";
 
 const CATCH_UP_MS = 1000;
 const RESCUE_TIMEOUT_MS = 180_000;
@@ -34,23 +37,23 @@ const filesFlag = flag(
   onOrOff,
 );
 
+const waitFlag = flag("wait", "Wait until the old revision answers, and exit 0 then", onOrOff);
+
 export const rollback: Command = {
   name: "rollback",
-  summary: "Fall back now",
-  example: "rollback --target-name=kube-apiserver --to=6",
-  flags: [toFlag, filesFlag, flags.force, ...flags.TARGET_FLAGS, ...flags.OBSERVER_FLAGS],
+  operand: flags.podOperand("The static pod (the one that was changed last)"),
+  summary: "Go back to the revision before the last change",
+  example: "rollback kube-apiserver --wait",
+  flags: [toFlag, filesFlag, waitFlag, waitTimeout, flags.force, ...flags.PLACE_FLAGS, ...flags.OBSERVER_FLAGS],
   async run(args) {
     const logs = podLogsOf(args);
+    const { layout } = chosenTarget(args);
     const choose = (): DiskTarget =>
-      onlyOne(
-        chosenTargets(args, {
-          ...WARN_ONCE,
-          host: flags.hostFilesOf(args),
-          logExcerpts: (pod, uid) => logs.excerpts(pod, uid),
-        }),
-        "nothing is installed or guarded on this node",
-      );
-    const { layout } = choose();
+      openTarget(layout.folders, layout.name, {
+        ...WARN_ONCE,
+        host: flags.hostFilesOf(args),
+        logExcerpts: (pod, uid) => logs.excerpts(pod, uid),
+      });
     await letGuardCatchUp(choose());
     const request = { to: args.get(toFlag), force: args.get(flags.force) ?? false, withFiles: args.get(filesFlag) };
     const { from, to, mayBeStuck, restored, left } = await withLock(layout.lock, () => {
@@ -62,9 +65,22 @@ export const rollback: Command = {
     for (const path of restored) print(`${layout.name}: restored ${plainText(path)}`);
     for (const file of left) print(`${layout.name}: ${plainText(whyLeft(file, to, choose()))}`);
     if (mayBeStuck) await rescueIfUnwatched(args, choose());
-    return 0;
+    return args.get(waitFlag) ? waitForAnswer(args, layout.name, to) : 0;
   },
 };
+
+function chosenTarget(args: Args): DiskTarget {
+  const targets = chosenTargets(args);
+  // A revision's number means nothing without its pod.
+  const last = targets.length > 1 && args.get(toFlag) === undefined ? changedLast(targets) : undefined;
+  if (last) print(`${last.layout.name} is the pod that was changed last`);
+  return last ?? onlyOne(targets, "nothing is installed or guarded on this node");
+}
+
+async function waitForAnswer(args: Args, name: string, to: number): Promise<number> {
+  const hasAnswered = ({ phase, fallbackTo }: View): boolean => phase === "FellBack" && fallbackTo === to;
+  return (await waitFor(args, [name], { isWanted: hasAnswered })).code;
+}
 
 /** A second `rollback` would go further back, so the way to the old contents is their copy. */
 function whyLeft({ path, obstacle }: ChangedFile, to: number, target: DiskTarget): string {

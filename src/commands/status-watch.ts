@@ -6,6 +6,7 @@ import { plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
+import { hasGone } from "./status-text.ts";
 import { print, printJson, showProgress } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
 
@@ -59,7 +60,7 @@ function standingOf(view: View): string {
   const { phase, revision, fallbackTo, reason, message, pending } = view;
   const isOpen = pending || phase === "Trial" || phase === "FallingBack";
   const neglect = isOpen || view.owner === "guard" ? neglectOf(view) : undefined;
-  const subject = `${phase}${revision === undefined ? "" : `, revision ${revision}`}`;
+  const subject = `${hasGone(view) ? "Gone" : phase}${revision === undefined ? "" : `, revision ${revision}`}`;
   const details = [
     fallbackTo !== undefined && `${phase === "FallingBack" ? "waiting for" : "back to"} revision ${fallbackTo}`,
     [reason, message].filter(Boolean).join(": ") || (phase === "Trial" && "waiting for it to stay healthy"),

@@ -23,6 +23,7 @@ import { WARN_ONCE } from "./choose-target.ts";
 import type { Args } from "./command.ts";
 import { supervisorOf } from "./guard.ts";
 import { exitingOnSignals } from "./rehearsing.ts";
+import type { Result } from "./result.ts";
 import { showProgress, warn } from "./terminal.ts";
 import { waitFor } from "./wait.ts";
 
@@ -34,25 +35,30 @@ const GIVE_UP_MS = 30_000;
 /** A guard that has just started looks at the pod's files after its manifest, and may find another revision there. */
 const FIRST_LOOK_MS = 1000;
 
+let hasStartedGuard = false;
+
+/** Runs the rest of a command. An SSH session may be lost with the API, and each change must still get its verdict. */
+export function toTheEnd(work: () => Promise<number>): Promise<number> {
+  return exitingOnSignals(work, ["SIGHUP"]).finally(() => {
+    // Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one.
+    if (hasStartedGuard) setImmediate(() => process.exit());
+  });
+}
+
 /** Sees to it that one manifest is guarded: by the guard that runs, or else by this process until it ends. */
 export class TemporaryGuard {
   isRunning = false;
   #hasAdopted = false;
   /** How the change stood at the last look. */
   #view?: View;
+  readonly #ifLeftEarly = new Set<() => void>();
 
   constructor(
     private readonly args: Args,
     private readonly destination: Destination,
+    /** What a command that ends early says has begun. */
+    private readonly begun = `your change is live in ${destination.live.path}`,
   ) {}
-
-  /** Runs the rest of a command. An SSH session may be lost with the API, and the change must still get its verdict. */
-  run(work: () => Promise<number>): Promise<number> {
-    return exitingOnSignals(work, ["SIGHUP"]).finally(() => {
-      // Guard has no end of its own. Its writes are synchronous, so an exit never comes in the middle of one.
-      if (this.isRunning) setImmediate(() => process.exit());
-    });
-  }
 
   /** Waits until the live manifest could be fallen back to, or is seen not to work. Gives its target's name. */
   async adoptLiveManifest(): Promise<string> {
@@ -84,8 +90,8 @@ export class TemporaryGuard {
     }
   }
 
-  /** Waits for the change's own verdict, and takes over if whoever guards the manifest goes away. Gives the exit code. */
-  async follow(name: string, change: Change, more?: object, approver?: Approver): Promise<number> {
+  /** Waits for the change's own verdict, and takes over if whoever guards the manifest goes away. */
+  async follow(name: string, change: Change, more?: object, approver?: Approver): Promise<Result> {
     this.warnIfLeftEarly();
     const follow = async (fresh: FreshView, target: DiskTarget): Promise<FreshView> => {
       if (fresh.view.watcher === "none" && !this.isRunning) this.#start();
@@ -95,11 +101,11 @@ export class TemporaryGuard {
       if (own.view.phase !== "Trial" && !own.view.pending) approver?.end();
       return own;
     };
-    const code = await waitFor(this.args, [name], { more, follow, isAsking: () => approver?.isAsking ?? false });
+    const result = await waitFor(this.args, [name], { more, follow, isAsking: () => approver?.isAsking ?? false });
     approver?.end();
-    const hasVerdict = code < EXIT.unjudged;
-    if (hasVerdict) process.off("exit", this.#tellWhatIsLive);
-    return code;
+    const hasVerdict = result.code < EXIT.unjudged;
+    for (const listener of hasVerdict ? this.#ifLeftEarly : []) process.off("exit", listener);
+    return result;
   }
 
   async warnIfAlone(): Promise<void> {
@@ -107,9 +113,15 @@ export class TemporaryGuard {
     warn("no guard is running, so the change can go back only while this command runs, or once guard is started");
   }
 
-  /** Call it once the change is live. A signal, a timeout or an error may end the command before the verdict. */
+  /** A signal, a timeout or an error may end the command before the verdict. */
+  ifLeftEarly(listener: () => void): void {
+    this.#ifLeftEarly.add(listener);
+    process.off("exit", listener).prependListener("exit", listener);
+  }
+
+  /** Call it once the change is live. */
   warnIfLeftEarly(): void {
-    process.off("exit", this.#tellWhatIsLive).prependListener("exit", this.#tellWhatIsLive);
+    this.ifLeftEarly(this.#tellWhatIsLive);
   }
 
   readonly #tellWhatIsLive = (): void => {
@@ -118,15 +130,14 @@ export class TemporaryGuard {
     const hasFailed = this.#view?.phase === "FallingBack" && !this.#view.pending;
     const standing = hasFailed
       ? `your change to ${live.path} has failed (${this.#view?.reason}), and its fallback has not answered yet`
-      : `your change is live in ${live.path}${paused ? "" : ", and on trial"}`;
+      : `${this.begun}${paused ? "" : ", and on trial"}`;
     const consequence = hasFailed
       ? "nothing will see the fallback through"
       : `nothing will undo this change if it ${this.#view?.awaits ? "is not approved" : "fails"}`;
     showProgress("");
     if (paused) warn(`${standing}; guard is ${paused}, so ${consequence}`);
-    else if (this.isRunning) warn(`${standing}; no guard is running, so ${consequence}`);
-    else
-      warn(`${standing}; guard goes on, and \`startup-monitor wait --target-name=${layout.name}\` gives the verdict`);
+    else if (hasStartedGuard) warn(`${standing}; no guard is running, so ${consequence}`);
+    else warn(`${standing}; guard goes on, and \`startup-monitor wait ${layout.name}\` gives the verdict`);
   };
 
   #target(): ReturnType<typeof guardedTargets>[number] | undefined {
@@ -139,6 +150,7 @@ export class TemporaryGuard {
     const known = this.#target();
     const log = troubleLog(() => this.#hasAdopted);
     this.isRunning = true;
+    hasStartedGuard = true;
     void supervisorOf(this.args, {
       only: [basename(live.path)],
       settings: { annotate: known?.record.annotate ?? true, files: known?.record.files },

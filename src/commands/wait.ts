@@ -1,32 +1,33 @@
-import { headline } from "../policy/status.ts";
+import { explanationOf, standing } from "../status/explain.ts";
 import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { openTarget, targetNames } from "../status/targets.ts";
 import { targetsToWaitFor } from "../status/targets-to-wait-for.ts";
 import { type FreshView, freshViewOf, type View } from "../status/view.ts";
 import { EXIT, type Verdict, waitForVerdict } from "../status/wait-for-verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
-import { plainText } from "../text.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { observersOf } from "./node-access.ts";
-import { print, printJson, showProgress } from "./terminal.ts";
+import { finish, isJson, type Result } from "./result.ts";
+import { print, printParagraph, showProgress } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
 export const waitTimeout = flag("timeout", "Stop waiting after so long (never)", positiveDuration);
-const nameFlag = { ...flags.targetName, help: "The static pod (the one changed last, and any on trial)" };
 
 export const wait: Command = {
   name: "wait",
-  summary: "Block until the verdict. Exits 0 healthy, 3 fell back, 4 failed, 5 nothing is judging it, 6 timed out",
-  example: "wait --target-name=kube-apiserver --timeout=10m",
-  flags: [nameFlag, ...flags.PLACE_FLAGS, waitTimeout, flags.output, ...flags.OBSERVER_FLAGS],
+  operand: flags.podOperand("The static pod (the one changed last, and any on trial)"),
+  summary:
+    "Wait for the verdict on the latest change. Exits 0 healthy, 3 fell back, 4 failed, 5 nothing is judging it, 6 timed out",
+  example: "wait kube-apiserver --timeout=10m",
+  flags: [...flags.PLACE_FLAGS, waitTimeout, flags.output, ...flags.OBSERVER_FLAGS],
   async run(args) {
     const folders = flags.existingFolders(args);
     await untilGuardHasLooked(folders);
-    const named = args.get(nameFlag);
+    const named = args.get(flags.targetName);
     const names = named ? targetNames(folders).filter((name) => name === named) : await targetsToWaitFor(folders);
-    if (names.length > 0) return waitFor(args, names);
+    if (names.length > 0) return finish(args, await waitFor(args, names));
     print(`nothing is judging it: ${named ?? "the latest manifest"} is neither installed nor guarded on this node`);
     return EXIT.unjudged;
   },
@@ -39,17 +40,19 @@ interface WaitOptions {
   follow?(fresh: FreshView, target: DiskTarget): Promise<FreshView>;
   /** Progress would overwrite a question. */
   isAsking?(): boolean;
+  /** Whether a fallback is the very one that the command has asked for. */
+  isWanted?(view: View): boolean;
 }
 
-/** Waits for all of them, and gives the exit code of the first that is not healthy. */
+/** Waits for all of them. The result is that of the first that is not healthy. */
 export async function waitFor(
   args: Args,
   names: string[],
-  { more, follow, isAsking }: WaitOptions = {},
-): Promise<number> {
+  { more, follow, isAsking, isWanted }: WaitOptions = {},
+): Promise<Result> {
   const folders = flags.foldersOf(args);
-  const json = args.get(flags.output) === "json";
-  const verdicts = await Promise.all(
+  const json = isJson(args);
+  const reached = await Promise.all(
     names.map((name) => {
       const observerFor = observersOf(args, name);
       const look = async (): Promise<FreshView> => {
@@ -64,24 +67,27 @@ export async function waitFor(
       });
     }),
   );
+  const verdicts = reached.map(
+    (each): Verdict => (each.outcome === "fellBack" && isWanted?.(each.view) ? { ...each, outcome: "healthy" } : each),
+  );
   const decisive = verdicts.find(({ outcome }) => outcome !== "healthy") ?? verdicts[0];
   if (!json) showProgress("");
-  if (json && decisive) printJson({ ...decisive.view, ...more });
-  else for (const verdict of verdicts) print(`${verdict.view.name}: ${plainText(closingLine(verdict))}`);
-  return EXIT[decisive?.outcome ?? "unjudged"];
+  if (!json) verdicts.forEach(printVerdict);
+  return { code: EXIT[decisive?.outcome ?? "unjudged"], json: { ...decisive?.view, ...more }, view: decisive?.view };
 }
 
-function standing(view: View): string {
-  const { phase, revision, pending } = view;
-  if (pending || phase === "Untried" || revision === undefined) return "its trial has not begun";
-  return headline({ ...view, phase, revision });
+function printVerdict(verdict: Verdict): void {
+  const [first, ...others] = closingLines(verdict);
+  printParagraph(first ?? "", `${verdict.view.name}: `, verdict.outcome === "healthy" ? "green" : "red");
+  for (const line of others) printParagraph(line, "  ");
 }
 
-function closingLine({ outcome, view, why }: Verdict): string {
-  if (outcome === "unjudged") return `nothing is judging it: ${why}`;
-  if (outcome === "timedOut") return `no verdict within --timeout: ${standing(view)}`;
+function closingLines({ outcome, view, why }: Verdict): string[] {
+  if (outcome === "unjudged") return [`nothing is judging it: ${why}`];
+  if (outcome === "timedOut") return [`no verdict within --timeout: ${standing(view)}`];
   if (view.phase === "Healthy" && view.shadowedBy) {
-    return `the kubelet runs ${view.shadowedBy} instead: move it out of the folder`;
+    return [`the kubelet runs ${view.shadowedBy} instead: move it out of the folder`];
   }
-  return view.message ? `${standing(view)}: ${view.message}` : standing(view);
+  if (outcome === "healthy" && view.phase === "FellBack") return [`revision ${view.fallbackTo} answers again`];
+  return explanationOf(view);
 }

@@ -6,6 +6,7 @@ import { strictKubeletVersion } from "../kubelet/version.ts";
 import type { Log } from "../monitor/interfaces.ts";
 import type { LoopParts } from "../monitor/loop.ts";
 import { StatusLog } from "../monitor/status-log.ts";
+import { ExitedContainers } from "../probe/exited-containers.ts";
 import { LingeringServer } from "../probe/lingering.ts";
 import { type NodeAccess, podObserver } from "../probe/observer.ts";
 import type { Reports } from "../report/reports.ts";
@@ -59,6 +60,7 @@ export function podPartsOf(watching: Watching, name: string, log: Log, credentia
   });
   const runtime = stopsLingering ? access.runtime : undefined;
   const lingering = runtime && new LingeringServer(runtime, (message) => log.info({}, message));
+  const exited = access.runtime && new ExitedContainers(access.runtime);
   return {
     name,
     node,
@@ -72,7 +74,10 @@ export function podPartsOf(watching: Watching, name: string, log: Log, credentia
         return answer;
       },
     },
-    onReplacing: (previous) => lingering?.observe(previous),
+    onReplacing(previous, isRestart) {
+      lingering?.observe(previous);
+      if (previous && isRestart) void exited?.removeOf(previous);
+    },
     targetOptions: {
       warn,
       host: access.host,

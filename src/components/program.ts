@@ -4,7 +4,8 @@ import type { Container, Pod } from "../manifest/pod.ts";
 import { type Invocation, isSourcing } from "../manifest/shell.ts";
 import { isResolved, unresolved } from "../manifest/unresolved.ts";
 
-const COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
+/** Each needs those before it. */
+export const COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
 type Component = (typeof COMPONENTS)[number];
 
 /** The control-plane component that a pod runs. */

@@ -34,7 +34,7 @@ export function checkMovedManifests({ folders }: Node, { pods, moved }: StaticPo
     const component = knownComponentOf(pod);
     if (!component || present.some(({ name }) => name === component.name)) return [];
     if (component.name === ETCD && apiServer && !apiServer.dependsOn?.(component)) return [];
-    const fix = `Put it back. Its last good revision is ${copy}. If it has gone for good, delete ${layout.own} while guard is stopped.`;
+    const fix = `Put it back. Its last good revision is ${copy}. If it has gone for good, run \`startup-monitor prune ${layout.name}\`.`;
     const message = `${manifest} has been moved away, so no ${component.name} runs from ${folders.manifests}`;
     return { ...problem(message, fix), target: layout.name };
   });

@@ -1,24 +1,25 @@
 import { join } from "node:path";
-import { isOccupied } from "../fs/lock.ts";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { GUARD_POD } from "../guard/discovery.ts";
 import { problemWithPause, whyPaused } from "../guard/pause.ts";
 import { isFrozen } from "../guard/ping.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { RuntimeUnavailable } from "../runtime/connection.ts";
-import { guardLayout } from "../store/layout.ts";
 import { type Node, ok, problem, type Result, skipped } from "./check.ts";
 import type { StaticPods } from "./static-pods.ts";
 
-export async function checkGuard(node: Node, { pods }: StaticPods): Promise<Result> {
-  if (!(await isOccupied(guardLayout(node.folders).own))) {
+export function howToStartGuard(node: Node): string {
+  return guardPodOf(node)
+    ? `Guard's pod is in the folder. Run \`startup-monitor logs ${GUARD_POD}\`, and check that its image is on the node.`
+    : "Run `systemctl enable --now startup-monitor-guard`. If it stops again, read `journalctl -u startup-monitor-guard`.";
+}
+
+export async function checkGuard(node: Node, { pods, isGuardRunning }: StaticPods): Promise<Result> {
+  if (!isGuardRunning) {
     if (pods.length > 0 && pods.every(({ view }) => view?.owner === "installer")) {
       return skipped("guard is not needed: every pod comes from an installer");
     }
-    const fix = guardPodOf(node)
-      ? `Its pod is in the folder. Read its log in ${node.podLogsFolder}, and check that its image is on the node.`
-      : "Run `systemctl enable --now startup-monitor-guard`. If it stops again, read `journalctl -u startup-monitor-guard`.";
-    return problem("guard is not running, so a bad edit would stay", fix);
+    return problem("guard is not running, so a bad edit would stay", howToStartGuard(node));
   }
   if (await isFrozen(node.folders)) {
     const restart = guardPodOf(node)

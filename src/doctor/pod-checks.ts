@@ -3,21 +3,23 @@ import { lastingContainers, type Pod } from "../manifest/pod.ts";
 import type { Probing } from "../policy/record.ts";
 import { readRevision } from "../store/revisions.ts";
 import { type Node, ok, problem, type Result } from "./check.ts";
+import { howToStartGuard } from "./guard-checks.ts";
 import type { StaticPod, StaticPods } from "./static-pods.ts";
 
 const PROBE_KINDS = ["httpGet", "tcpSocket", "grpc", "exec"] as const;
 
-export function checkPods(node: Node, { pods }: StaticPods): Result[] {
+export function checkPods(node: Node, found: StaticPods): Result[] {
+  const { pods } = found;
   if (pods.length === 0) {
     return [problem(`${node.folders.manifests} holds no static pod`, "Check guard's --manifests-dir.")];
   }
-  return pods.map((each) => ({ ...checkPod(each), target: each.layout.name }));
+  return pods.map((each) => ({ ...checkPod(each, howToGuard(node, found)), target: each.layout.name }));
 }
 
-function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod): Result {
-  const seeStatus = `Run \`startup-monitor status --target-name=${name} --diff\`.`;
+function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod, guarding: string): Result {
+  const seeStatus = `Run \`startup-monitor status ${name} --diff\`.`;
   if (!view || (view.owner === "guard" && view.watcher === "none")) {
-    return problem(`${name} is not guarded`, "Start guard. If it is running, check that its --only includes this pod.");
+    return problem(`${name} is not guarded`, guarding);
   }
   if (!pod) return problem(`the manifest of ${name} is not valid: ${view.message ?? view.manifest}`, seeStatus);
   if (view.phase === "Failed" || view.phase === "FallingBack") {
@@ -27,7 +29,7 @@ function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod):
     const why = view.reason ? view.message : failure;
     return problem(
       `revision ${view.revision} of ${name} is on trial, and is not healthy: ${why}`,
-      `Run \`startup-monitor wait --target-name=${name}\` for its verdict.`,
+      `Run \`startup-monitor wait ${name}\` for its verdict.`,
     );
   }
   if (failure) return problem(`${name} is not healthy: ${failure}`, seeStatus);
@@ -36,6 +38,10 @@ function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod):
     return problem(`revision ${view.revision} of ${name} is on trial, and its monitor is not running`, seeStatus);
   }
   return ok(`${name} comes from an installer, whose monitor judges each revision`);
+}
+
+function howToGuard(node: Node, { isGuardRunning }: StaticPods): string {
+  return isGuardRunning ? "Check that guard's --only includes this pod." : howToStartGuard(node);
 }
 
 function evidenceFor(pod: Pod, { url, judgedBy }: Probing = {}): string {
@@ -47,13 +53,12 @@ function evidenceFor(pod: Pod, { url, judgedBy }: Probing = {}): string {
   return `its ${kinds.join(" and ")} probes, and its restarts`;
 }
 
-export function checkFallbackTargets(_node: Node, { pods }: StaticPods): Result[] {
+export function checkFallbackTargets(node: Node, { pods, isGuardRunning }: StaticPods): Result[] {
   return pods.map(({ layout, view, risk }) => {
     const { name: target } = layout;
     const good = view?.lastKnownGood;
     if (risk) {
-      const fix =
-        "Let the live revision become healthy, or fix it. `startup-monitor rollback --force` goes back anyway.";
+      const fix = `Let the live revision become healthy, or fix it. \`startup-monitor rollback ${target} --force\` goes back anyway.`;
       return { ...problem(`${target} cannot go back to revision ${good}: ${risk}`, fix), target };
     }
     if (readRevision(layout, good)) return { ...ok(`${target} can go back to revision ${good}`), target };
@@ -61,10 +66,11 @@ export function checkFallbackTargets(_node: Node, { pods }: StaticPods): Result[
       good === undefined
         ? `${target} has no last-known-good revision to go back to`
         : `revision ${good} of ${target}, its last-known-good, is missing or damaged`;
+    const byGuard = isGuardRunning
+      ? "Guard stores one once the pod has been healthy for its min-ready time. Make no edit until then."
+      : howToStartGuard(node);
     const fix =
-      view?.owner === "installer"
-        ? "Install a revision with --startup-monitor, and let it become healthy."
-        : "Guard stores one once the pod has been healthy for its min-ready time. Make no edit until then.";
+      view?.owner === "installer" ? "Install a revision with --startup-monitor, and let it become healthy." : byGuard;
     return { ...problem(message, fix), target };
   });
 }

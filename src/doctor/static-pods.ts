@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { whyCannotRead, whyNeverRestore } from "../components/data.ts";
+import { isOccupied } from "../fs/lock.ts";
 import { readManifest } from "../fs/manifests.ts";
 import { isOfEarlierCluster } from "../guard/cluster.ts";
 import { discover } from "../guard/discovery.ts";
@@ -13,7 +14,7 @@ import { untilGuardHasLooked } from "../status/guard-behind.ts";
 import { openTarget, targetNames } from "../status/targets.ts";
 import { type View, viewOf } from "../status/view.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
-import { type Layout, layoutOf } from "../store/layout.ts";
+import { guardLayout, type Layout, layoutOf } from "../store/layout.ts";
 import type { Node } from "./check.ts";
 
 /** It does not matter which revision answers. */
@@ -47,6 +48,7 @@ export interface StaticPods {
   moved: MovedPod[];
   /** About the folder's other files. */
   warnings: string[];
+  isGuardRunning: boolean;
 }
 
 /** The pods in the manifests folder, found as guard would find them. */
@@ -70,7 +72,8 @@ export async function staticPodsOf(node: Node): Promise<StaticPods> {
       return [{ layout: layoutOf(folders, name), pod, ...(target && (await standingOf(target, pod, node))) }];
     }),
   );
-  return { pods: pods.flat(), moved, warnings: [...warnings.values()] };
+  const isGuardRunning = await isOccupied(guardLayout(folders).own);
+  return { pods: pods.flat(), moved, warnings: [...warnings.values()], isGuardRunning };
 }
 
 function movedPodOf(target: DiskTarget): MovedPod[] {

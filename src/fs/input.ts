@@ -4,13 +4,14 @@ import { errorCode } from "./files.ts";
 
 /** In place of a path, as kubectl has it. */
 export const STDIN = "-";
+export const STDIN_PATH = "/dev/stdin";
 const CHUNK_BYTES = 64 * 1024;
 const RETRY_MS = 10;
 
 /** Reads what a user has named: a file, a pipe or stdin. It need not have a size, nor even an end. */
 export function readInput(path: string, maxBytes: number): Buffer {
   // A socket on stdin cannot be opened by its name.
-  const isStdin = path === STDIN || path === "/dev/stdin";
+  const isStdin = path === STDIN || path === STDIN_PATH;
   let fd: number | undefined;
   try {
     fd = isStdin ? 0 : openSync(path, "r");

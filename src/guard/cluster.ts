@@ -38,12 +38,20 @@ export function isOfEarlierCluster(
 }
 
 /** Moves a target's revisions and its record of them out of reach, and gives their new folder. It can be repeated. */
-export function archiveRevisions(layout: Layout): string {
+export function archiveRevisions(layout: Layout, under = "earlier-clusters"): string {
   const time = new Date().toISOString().replaceAll(":", "");
-  const archive = join(guardLayout(layout.folders).own, "earlier-clusters", `${layout.name}-${time}`);
+  const archive = join(guardLayout(layout.folders).own, under, `${layout.name}-${time}`);
   ensureFolder(archive);
-  const { lastKnownGood, state, spareState, seen, keptLogs, madeWith } = layout;
-  const paths = [lastKnownGood, state, seen, keptLogs, madeWith, ...revisionNumbers(layout).map(layout.revisionFolder)];
+  const { lastKnownGood, state, spareState, seen, keptLogs, madeWith, droppedSettings } = layout;
+  const paths = [
+    lastKnownGood,
+    state,
+    seen,
+    keptLogs,
+    madeWith,
+    droppedSettings,
+    ...revisionNumbers(layout).map(layout.revisionFolder),
+  ];
   for (const path of paths) unlessAbsent(() => renameSync(path, join(archive, basename(path))));
   removeDurably(spareState);
   for (const name of namesIn(layout.spare).filter((each) => each.startsWith(`${layout.name}-pod-`))) {

@@ -3,14 +3,13 @@ import { existsSync } from "node:fs";
 import { PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { type PresentFile, readManifest, type ValidFile } from "../fs/manifests.ts";
 import { fallbackNote } from "../manifest/annotations.ts";
-import { flagsOf } from "../manifest/command-line.ts";
 import { progressOf, withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { parseManifest } from "../manifest/parse.ts";
-import { allContainers, type Pod } from "../manifest/pod.ts";
 import { pruneRevisions } from "../store/prune.ts";
 import { messageOf } from "../text.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite } from "./late-write.ts";
+import { forgetRestart } from "./restart.ts";
 
 const REVISIONS_KEPT = 20;
 
@@ -35,6 +34,7 @@ export function storeNextRevision(target: GuardedTarget, file: PresentFile): Sto
   const { store } = target;
   target.keepDisplacedEdit();
   endLateWrite(target);
+  forgetRestart(target.livePath);
   const revision = store.nextRevision();
   try {
     store.revisions.add(revision, file);
@@ -67,11 +67,4 @@ export function pruneOldEdits(target: GuardedTarget): void {
   target.orWarn("the list of pruned revisions", () =>
     target.store.revisions.forget(pruneRevisions(target, REVISIONS_KEPT)),
   );
-}
-
-/** kubeadm writes its manifests anew at each upgrade, without the flags that were added by hand. */
-export function droppedFlags(before: Pod, after: Pod): string[] {
-  const names = (pod: Pod): string[] => allContainers(pod).flatMap((container) => [...flagsOf(container).keys()]);
-  const kept = names(after);
-  return names(before).flatMap((name) => (kept.includes(name) ? [] : [`--${name}`]));
 }

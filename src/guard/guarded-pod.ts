@@ -1,17 +1,19 @@
 import { existsSync } from "node:fs";
-import { type PresentFile, readManifest } from "../fs/manifests.ts";
+import { type PresentFile, readManifest, type ValidFile } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
+import { changesBetween } from "../manifest/pod-changes.ts";
 import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
 import { type Disk, liveTrial } from "../policy/disk.ts";
 import { goalOf, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
-import { droppedFlags, noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
+import { hasKubeadmBackup, noteDroppedSettings } from "./dropped-settings.ts";
+import { noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite, hasWaitedLongEnough, lateWrite, makeLateWriteLive } from "./late-write.ts";
 import { Looks } from "./looks.ts";
-import { whyPaused } from "./pause.ts";
+import { isUpgrading, whyPaused } from "./pause.ts";
 
 /** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
 const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
@@ -30,6 +32,8 @@ export class GuardedPod {
   readonly #files: FileTracker;
   #lastWrite?: { stamp: string; at: number };
   #interrupted = false;
+  /** During the latest pause. */
+  #sawUpgrade = false;
   readonly #looks: Looks;
 
   constructor(private readonly parts: GuardedPodParts) {
@@ -60,7 +64,9 @@ export class GuardedPod {
   #standAside(): number {
     this.#interrupted = true;
     this.#looks.lookAway();
-    if (!this.target.guarded.stoodAside) this.target.saveGuardRecord({ stoodAside: true });
+    const { guarded, layout } = this.target;
+    this.#sawUpgrade = (guarded.stoodAside && this.#sawUpgrade) || isUpgrading(layout.folders);
+    if (!guarded.stoodAside) this.target.saveGuardRecord({ stoodAside: true });
     this.#loop.announceRecord(this.pod);
     return IDLE_MS;
   }
@@ -115,11 +121,22 @@ export class GuardedPod {
         stored,
         `${before && !stoodAside ? "stored an edit of" : "adopted"} ${name} as revision ${stored.revision}`,
       );
-      const dropped = stoodAside && before && file.kind === "valid" ? droppedFlags(before, file.pod) : [];
-      if (dropped.length > 0) log.warn({ dropped }, `${name} has lost these flags: ${dropped.join(" ")}`);
+      if (before && file.kind === "valid") this.#noteLosses(before, file, stored.revision);
       pruneOldEdits(target);
     });
     return outcome === "written";
+  }
+
+  /** Of a manifest that came while guard stood aside, or that kubeadm has written. */
+  #noteLosses(before: Pod, { pod, changedAt }: ValidFile, revision: number): void {
+    const { target, log } = this.parts;
+    const { layout } = target;
+    const { file: name, stoodAside } = target.guarded;
+    const dropped = stoodAside ? changesBetween(before, pod).flatMap((each) => each.match(/(?<=^- )--\S+/) ?? []) : [];
+    if (dropped.length > 0) log.warn({ dropped }, `${name} has lost these flags: ${dropped.join(" ")}`);
+    if ((stoodAside && this.#sawUpgrade) || hasKubeadmBackup(layout.folders, name, changedAt)) {
+      target.orWarn("what the upgrade has dropped", () => noteDroppedSettings(layout, before, pod, revision));
+    }
   }
 
   /** Returns whether the live file has been replaced. */

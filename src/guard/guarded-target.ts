@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { ensureFolder, flush, hiddenSibling, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
 import { unlessAbsent } from "../fs/files.ts";
 import { type ManifestFile, readManifest, type ValidFile, validManifest } from "../fs/manifests.ts";
-import { fallbackManifest, nudged, progressOf } from "../manifest/fallback.ts";
+import { fallbackManifest, nudged, progressOf, withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import type { FileEvidence } from "../policy/changed-files.ts";
 import { type Disk, wantedRevision } from "../policy/disk.ts";
 import type { Facts, Step, Wanted } from "../policy/facts.ts";
@@ -21,7 +21,8 @@ import { isTakenOver } from "./discovery.ts";
 import { keepOpenInode } from "./late-write.ts";
 import { PodFiles } from "./pod-files.ts";
 import type { GuardRecord } from "./records.ts";
-import { recordLinkSource } from "./replaced-link.ts";
+import { recordLinkSource, replacedLink } from "./replaced-link.ts";
+import { forgetRestart, keepForRestart, keptForRestart } from "./restart.ts";
 
 /** A manifest that people edit. They take no lock, so whatever a write displaces is kept. */
 export class GuardedTarget extends DiskTarget<EditRevisions> {
@@ -68,6 +69,8 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
       this.#putBack(step.wanted);
     } else if (step.kind === "remove") {
       this.#remove();
+    } else if (step.kind === "begin-restart") {
+      this.#beginRestart();
     } else if (step.kind === "restore-files") {
       const problems = this.files.restore(validManifest(this.livePath)?.pod, step);
       this.options.warn("restore", problems.join("; ") || undefined);
@@ -75,6 +78,32 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
       this.orWarn("last-known-good", () => super.apply(step));
     } else {
       super.apply(step);
+    }
+  }
+
+  #beginRestart(): void {
+    const live = validManifest(this.livePath);
+    if (!live) return;
+    const nudging = nudged({ ...live, bytes: withoutFallbackAnnotations(live.bytes) }, 1);
+    keepForRestart(this.livePath);
+    // A link that is ours already leads to the one copy, which must outlast the restart.
+    if (replacedLink(this)) this.writeLive(nudging, live.mode);
+    else this.replaceLive(nudging);
+  }
+
+  /** Brings back the file that a restart has set aside, unless it is no longer what is wanted. */
+  protected override makeLive(wanted: Wanted): void {
+    const isPassing = wanted.kind === "write" && wanted.nudges !== undefined;
+    const kept = isPassing ? undefined : keptForRestart(this.livePath);
+    if (kept && withoutFallbackAnnotations(kept.bytes).equals(this.render(wanted))) {
+      this.#displaceLive(kept.bytes, (linkAside) => {
+        linkAside();
+        fs.renameSync(kept.path, this.livePath);
+        flush(this.layout.folders.manifests);
+      });
+    } else {
+      super.makeLive(wanted);
+      if (!isPassing) forgetRestart(this.livePath);
     }
   }
 
@@ -118,10 +147,14 @@ export class GuardedTarget extends DiskTarget<EditRevisions> {
     super.replaceLive(bytes, modeIfMissing);
   }
 
-  /** A hard link made just before the rename catches a save that came after we last looked. */
   override writeLive(bytes: Buffer, mode: number): void {
+    this.#displaceLive(bytes, (linkAside) => writeAtomically(this.livePath, bytes, mode, linkAside));
+  }
+
+  /** A hard link made just before the rename catches a save that came after we last looked. */
+  #displaceLive(bytes: Buffer, replace: (linkAside: () => void) => void): void {
     this.keepDisplacedEdit();
-    writeAtomically(this.livePath, bytes, mode, () => unlessAbsent(() => fs.linkSync(this.livePath, this.#aside)));
+    replace(() => unlessAbsent(() => fs.linkSync(this.livePath, this.#aside)));
     this.keepDisplacedEdit();
     this.#judged = bytes;
   }

@@ -50,7 +50,7 @@ export function kubeadmScratchFolder({ manifests }: Folders): string {
   return join(dirname(manifests), "tmp");
 }
 
-function isUpgrading(folders: Folders): boolean {
+export function isUpgrading(folders: Folders): boolean {
   const scratch = kubeadmScratchFolder(folders);
   if (!existsSync(scratch)) return false;
   const changedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;

@@ -12,6 +12,7 @@ import { type Folders, guardLayout, type Layout, layoutOf } from "../store/layou
 import { messageOf } from "../text.ts";
 import { archiveRevisions, clusterOf, isOfEarlierCluster } from "./cluster.ts";
 import { discover, type GuardedFile } from "./discovery.ts";
+import { forgetUnlessBack, isAskedToForget } from "./forget.ts";
 import type { GuardedPod } from "./guarded-pod.ts";
 import { problemWithPause, whyPaused } from "./pause.ts";
 import { type GuardRecord, guardedTargets, readGuardRecord, removeGuardRecord } from "./records.ts";
@@ -130,6 +131,7 @@ export class Supervisor {
     const needed = [layout.folders.manifests, guardLayout(layout.folders).own, layout.own];
     while (this.#pods.get(layout.name) === guarded) {
       for (const presence of presences) await presence.show().catch(() => false);
+      if (isAskedToForget(layout) && (await this.#forget(guarded))) break;
       const { changes } = watcher;
       const nextTurnInMs = (await this.#isSameCluster(guarded))
         ? await guarded.turn(this.#downDependency(guarded))
@@ -138,6 +140,20 @@ export class Supervisor {
       await this.#waitOutRemoval(needed);
     }
     for (const presence of presences) presence.end();
+  }
+
+  async #forget({ target }: GuardedPod): Promise<boolean> {
+    const { name, lock } = target.layout;
+    try {
+      if (!(await withLock(lock, () => forgetUnlessBack(target)))) return false;
+      this.#pods.delete(name);
+      this.#files.delete(name);
+      this.parts.log.info({ target: name }, `forgot ${name}, whose manifest has gone`);
+      return true;
+    } catch (error) {
+      this.#statusLog.note("error", "forget", `cannot forget ${name}: ${messageOf(error)}; trying again`);
+      return false;
+    }
   }
 
   /** Under a new cluster the target starts anew, with no revisions. Until that has worked, it is not judged. */

@@ -52,11 +52,13 @@ function entryOf(line: string): Entry | undefined {
 export class ProgramLines {
   readonly #unfinished = new Map<string, string>();
 
+  constructor(private readonly maxLength = MAX_LINE_LENGTH) {}
+
   add(log: string): string[] {
     return log.split("\n").flatMap((raw) => {
       const entry = entryOf(raw);
       if (!entry) return [];
-      const line = ((this.#unfinished.get(entry.stream) ?? "") + entry.text).slice(0, MAX_LINE_LENGTH);
+      const line = ((this.#unfinished.get(entry.stream) ?? "") + entry.text).slice(0, this.maxLength);
       this.#unfinished.delete(entry.stream);
       if (entry.partial) this.#unfinished.set(entry.stream, line);
       return entry.partial ? [] : [cleaned(line)];

@@ -20,6 +20,13 @@ interface KnownRun {
   log?: RunLog;
 }
 
+export interface RunFile {
+  path: string;
+  restart: number;
+  /** Differs for the file that the kubelet begins when it rotates the log. */
+  identity: string;
+}
+
 /** `name` is `<namespace>_<name>`. */
 export function podsWithLogs(root: string): { name: string; uid: string }[] {
   return readdirSync(root).flatMap((folder) => {
@@ -62,6 +69,22 @@ export class PodLogs {
       this.warn(`cannot read pod logs (${messageOf(error)}); judging by probes and the timeout alone`);
       return undefined;
     }
+  }
+
+  /** The log of each start of a container that the kubelet still has, oldest first, whichever pod it was in. */
+  runFiles(pod: Pod, container: string): RunFile[] {
+    const folders = this.#uidsOf(pod).map((uid) => join(this.root, `${this.#nameOf(pod)}_${uid}`));
+    const files = folders.flatMap((folder) =>
+      namesIn(folder).includes(container) ? logFiles(join(folder, container)) : [],
+    );
+    return files
+      .flatMap((file) => unlessAbsent(() => ({ ...file, startedAt: startOf(file) })) ?? [])
+      .toSorted((a, b) => a.startedAt - b.startedAt)
+      .map(({ path, restart, own, stats = own }) => ({
+        path,
+        restart,
+        identity: `${path} ${stats.ino} ${stats.birthtimeMs}`,
+      }));
   }
 
   excerpts(pod: Pod, uid: string): LogExcerpts {

@@ -29,7 +29,7 @@ export interface LoopParts {
   observer: Observer;
   statusLog: StatusLog;
   /** Hears each turn of the pod that a changed manifest is waiting behind, if there is one. */
-  onReplacing?(previous: { pod: Pod; uid: string } | undefined): void;
+  onReplacing?(previous: { pod: Pod; uid: string } | undefined, isRestart: boolean): void;
 }
 
 /** What only the loop's caller knows. */
@@ -90,7 +90,7 @@ export class Loop {
     const { live } = disk;
     statusLog.note("info", "idle", live.kind === "foreign" ? `waiting: ${live.why}` : undefined);
     if (live.kind === "foreign") {
-      onReplacing?.(undefined);
+      onReplacing?.(undefined, false);
       return { ...UNFINISHED, isForeign: true };
     }
 
@@ -112,7 +112,7 @@ export class Loop {
     this.#memory = decision.memory;
     this.#last = { now: observer.now(), answer: facts.answer };
 
-    onReplacing?.(previousPod(record.current, facts));
+    onReplacing?.(previousPod(record.current, facts), record.current.restart !== undefined);
     this.#report(facts, decision);
     const { state } = latestTrial(record) ?? record.current;
     return { judged: { record, facts, steps, errors, refusal }, nextTurnInMs: paceOf(state, facts) };

@@ -6,6 +6,7 @@ import { type Disk, type Live, type LiveFallback, type LiveRevision, liveTrial, 
 import { possibleEmptyStart } from "../policy/empty-cluster.ts";
 import type { PodInstance } from "../policy/evidence.ts";
 import type { Facts } from "../policy/facts.ts";
+import { restartStage } from "../policy/restart.ts";
 import { type Running, whichPodRuns } from "../policy/running.ts";
 import { timesOf } from "../policy/starts.ts";
 import { isAtRest } from "../policy/states.ts";
@@ -63,7 +64,7 @@ export async function observe(
   const mayHaveWritten = state?.phase !== "Trial" || disk.record.rescue !== undefined;
   const isUnbroken = sawEverySave && passedOver.length === 0 && !mayHaveWritten;
   const baseline = updatedBaseline(disk, live, pods, { now: listedAt, monotonic, sawEverySave, isUnbroken });
-  const running = whichPodRuns(baseline, live, pods);
+  const running = whichPodRuns(baseline, live, pods, restartStage(disk));
   const made = running.kind === "new" ? pods?.find(({ uid }) => uid === running.uid) : undefined;
   // A failed pod that hangs must not slow the nudges down.
   const hurried = state?.phase === "FallingBack" && running.kind === "previous";

@@ -13,6 +13,8 @@ const RESET = /^(ECONNRESET|EPIPE|UND_ERR_SOCKET)$/;
 const UNREACHABLE = /^(ECONN|ETIMEDOUT|EHOST|ENET|EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN)/;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REQUESTS = 10;
+/** Of the JSON with which the API refuses a request. */
+const STATUS_MESSAGE = /"kind":\s*"Status".*"message":\s*"((?:[^"\\]|\\.)*)"/s;
 /** Made once, and without the system's authorities, which it would never consult. */
 export const UNVERIFIED = { rejectUnauthorized: false, secureContext: secureContextFor({ ca: [] }) };
 
@@ -72,11 +74,6 @@ export async function checkTcp(host: string, port: number, timeoutMs: number): P
   }
 }
 
-/** Checks run together, so that a turn takes one timeout at most. Their order still decides the reason. */
-export async function firstFailure(checks: Promise<Failure | undefined>[]): Promise<Failure | undefined> {
-  return (await Promise.all(checks)).find((failure) => failure !== undefined);
-}
-
 /** The server is there, and its answer is no. */
 export function refusal(reason: string, message: string): Failure {
   return { kind: "unhealthy", cause: cause(reason, message), contact: "answered" };
@@ -110,5 +107,5 @@ export function withoutQuery(url: URL): string {
 /** A verbose health answer lists every check. Only those that fail are worth the room. */
 function failingChecks(body: string): string {
   const failing = body.match(/^\[-\].{0,300}/gm)?.slice(0, 100);
-  return redacted(failing?.join("; ") ?? body.slice(0, 1000));
+  return redacted(failing?.join("; ") ?? body.slice(0, 1000).match(STATUS_MESSAGE)?.[1] ?? body.slice(0, 1000));
 }

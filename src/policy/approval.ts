@@ -3,6 +3,7 @@ import { type Cause, cause } from "../manifest/cause.ts";
 import { deadlineIn, type Instant, isFromEarlierBoot, timeLeft } from "./deadline.ts";
 import { revisionIn } from "./disk.ts";
 import type { Facts, Judging } from "./facts.ts";
+import { requestFor } from "./record.ts";
 import { type Approval, awaitedApproval, type Finding, isSwapped, REASON, type Trial } from "./states.ts";
 import { timestamp } from "./status.ts";
 import { amend } from "./transitions.ts";
@@ -12,14 +13,16 @@ export const VERIFY_LEASE_MS = 20_000;
 
 /** A save on top of an unconfirmed change has that change in it, and so waits for the same confirmation. */
 export function approvalFor({ digest, arrival }: Trial, facts: Facts): Approval | undefined {
-  const { current: ended, requested, good } = facts.record;
-  if (digest !== undefined && digest === revisionIn(facts, good)?.digest) return undefined;
+  const { current: ended, good } = facts.record;
+  const request = requestFor(facts.record, digest);
+  const isLastKnownGood = digest !== undefined && digest === revisionIn(facts, good)?.digest;
+  if (isLastKnownGood && !request?.writtenFiles) return undefined;
   const isOnTop = ended !== undefined && !isSwapped(ended.state) && arrival === "edited";
   const { confirm, verify } = (isOnTop && ended.approval) || {};
   return unlessEmpty({
     confirm,
     verify: digest === ended?.digest ? verify : undefined,
-    ...(requested?.digest === digest && requested?.approval),
+    ...request?.approval,
   });
 }
 

@@ -23,6 +23,7 @@ import { type Health, healthOf } from "./health.ts";
 import { finishRemoval } from "./new-pod.ts";
 import { nudges } from "./nudge.ts";
 import { finishRescue, isRevivedInVain, rescue } from "./rescue.ts";
+import { withRestartProgress } from "./restart.ts";
 import { goalOf, isAtRest, isRemoved, isSwapped, type Trial } from "./states.ts";
 import { Timers } from "./timers.ts";
 import { amend, relapse } from "./transitions.ts";
@@ -77,7 +78,7 @@ function turnOf(trial: Trial, facts: Facts, settings: Settings, memory: Memory):
 
 /** Notes what this turn shows, before anything is decided on it. */
 function withEvidence(given: Judging, facts: Facts, health: Health): Judging {
-  const record = withEmptyData(withReadiness(given, facts, health), facts);
+  const record = withEmptyData(withReadiness(withRestartProgress(given, facts), facts, health), facts);
   return { ...record, data: updatedMark(record, facts) };
 }
 

@@ -61,7 +61,7 @@ function unconfirmedStart({ current }: Judging, facts: Facts): EmptyStart | unde
 }
 
 function causeOf({ name, folder, earlierFolder, where }: EmptyStart, { record }: Facts): Cause {
-  const rollback = `\`startup-monitor rollback --force --target-name=${name}\``;
+  const rollback = `\`startup-monitor rollback ${name} --force\``;
   const wayBack =
     folder === earlierFolder
       ? "Stop etcd, and mount its disk there again or restore a snapshot"

@@ -68,6 +68,7 @@ export type Step =
   | { kind: "restore-files"; revision: number; to: number; rejectedFiles: Record<string, string> }
   | { kind: "put-back"; wanted: Wanted }
   | { kind: "remove" }
+  | { kind: "begin-restart" }
   | { kind: "mark-good"; revision: number }
   /** A count of 0 takes the mark off again. */
   | { kind: "nudge"; count: number }

@@ -9,7 +9,7 @@ import { riskOfRestore } from "./data-risk.ts";
 import type { Run } from "./evidence.ts";
 import type { Facts, Judging } from "./facts.ts";
 import { runningContainers } from "./health.ts";
-import { type Goal, goalOf } from "./states.ts";
+import { type Goal, goalOf, type Trial } from "./states.ts";
 
 /** The files that a verdict's error points at. It may quote a start from before a repair, which says nothing of that. */
 export function filesAtFault(error: string, facts: Facts): ChangedFile[] {
@@ -23,6 +23,11 @@ export function filesAtFault(error: string, facts: Facts): ChangedFile[] {
     quoted.length > 0 &&
     quoted.every(({ startedAt }) => monotonic(startedAt) < (files.savedAt[path] ?? Number.NEGATIVE_INFINITY));
   return blamedFiles(error, files).filter((file) => !wasSavedSince(file));
+}
+
+/** The files that still hold what a command wrote for this trial. */
+export function requestedFiles({ writtenFiles }: Trial, facts: Facts): ChangedFile[] {
+  return filesHolding(writtenFiles, facts);
 }
 
 /** Whether only the next words of the pod can tell if the error still holds. */
@@ -41,8 +46,12 @@ export function withFiles(goal: Goal, restoring: ChangedFile[], record: Judging,
 }
 
 /** The files that still hold what the goal has rejected. */
-export function owedFiles({ rejectedFiles }: Goal, { files }: Facts): ChangedFile[] {
-  return (files?.changed ?? []).filter(({ path, contents }) => contents && rejectedFiles?.[path] === contents);
+export function owedFiles({ rejectedFiles }: Goal, facts: Facts): ChangedFile[] {
+  return filesHolding(rejectedFiles, facts);
+}
+
+function filesHolding(digests: Record<string, string> | undefined, { files }: Facts): ChangedFile[] {
+  return (files?.changed ?? []).filter(({ path, contents }) => contents && digests?.[path] === contents);
 }
 
 /** When the last of the goal's files was put back, on the monotonic clock. */

@@ -7,7 +7,15 @@ import { riskOfFallback, riskOfRestore } from "./data-risk.ts";
 import { type Deadline, deadlineIn, isFromEarlierBoot, pausedWhile, timeLeft } from "./deadline.ts";
 import { type LiveFallback, type Revision, revisionIn } from "./disk.ts";
 import type { Facts, Judging, Move, Settings, Step, Turn } from "./facts.ts";
-import { afterAnswer, afterCrash, afterTimeout, owedFiles, restoredAt, withFiles } from "./fallback-files.ts";
+import {
+  afterAnswer,
+  afterCrash,
+  afterTimeout,
+  owedFiles,
+  requestedFiles,
+  restoredAt,
+  withFiles,
+} from "./fallback-files.ts";
 import { type Health, mayWork } from "./health.ts";
 import { type Goal, goalOf, isAtRest, isSwapped, REASON, type Trial } from "./states.ts";
 import {
@@ -44,7 +52,10 @@ export function rollBack(record: Judging, request: NonNullable<Facts["rollback"]
   // A monitor judges one revision, so its trial goes on even where an earlier fallback is live.
   const goesOn = !isAtRest(state) && (!isSwapped(state) || facts.installation !== undefined) && revision !== to;
   const hasSameManifest = live.kind !== "invalid" && live.digest === target.digest;
-  const restoring = (files?.changed ?? []).filter(({ inUse }) => request.withFiles ?? (hasSameManifest && inUse));
+  const written = requestedFiles(record.current, facts);
+  const restoring = (files?.changed ?? []).filter(
+    (file) => request.withFiles ?? (hasSameManifest && (file.inUse || written.includes(file))),
+  );
   const why = cause(REASON.manual, `rolled back by hand to revision ${to}`);
   const how = { cause: why, force: force || undefined, restoring };
   const move = fallBack(goesOn ? record : beginAfterVerdict(record, facts), target, how, facts);
@@ -121,8 +132,8 @@ export function waitForFallback(turn: Turn, record: Judging, goal: Goal, live: L
   const wider = afterTimeout(failure.message, record, facts);
   if (wider) return { record: withNewGoal(turn, record, wider) };
   const { reason, message } = failure;
-  const original = `Revision ${revision} failed with ${goal.cause.reason}: ${goal.cause.message}`;
-  const why = cause(reason, `the fallback to revision ${goal.to} has not come up: ${message}. ${original}`);
+  const original = `revision ${revision} had failed with ${goal.cause.reason}: ${goal.cause.message}`;
+  const why = cause(reason, `${message}; the fallback to revision ${goal.to} has not come up; ${original}`);
   return { record: giveUpOnFallback(record, goal, why, facts) };
 }
 

@@ -6,6 +6,7 @@ import { type LiveFallback, liveTrial } from "./disk.ts";
 import { hasCrashedInstead } from "./empty-cluster.ts";
 import type { Facts, Judging, Settings } from "./facts.ts";
 import { fallbackDeadline } from "./fallback.ts";
+import { requestFor } from "./record.ts";
 import { goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
 import { amend, begin, newTrial, noteSwap, resumeTrial } from "./transitions.ts";
 
@@ -33,8 +34,11 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
   const trial = newTrial(record, { phase: "Trial", deadline }, facts);
   // The monitor came a moment before the manifest, which is no trial of its own.
   const cameEarly = ended?.revision === live.revision && ended.state.phase === "Trial" && ended.digest === undefined;
+  const { restart, writtenFiles } = requestFor(record, trial.digest) ?? {};
   return begin(record, {
     ...trial,
+    restart,
+    writtenFiles,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),
     approval: approvalFor(trial, facts),

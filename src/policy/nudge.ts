@@ -8,7 +8,7 @@ import { fallbackNote } from "../manifest/annotations.ts";
 import type { LiveFallback, LiveRevision } from "./disk.ts";
 import type { Facts, Judging, Step, Turn } from "./facts.ts";
 import { replacementMs } from "./health.ts";
-import { type Goal, goalOf, isAtRest, isSwapped } from "./states.ts";
+import { type Goal, goalOf, isAtRest, isSwapped, type RestartStage } from "./states.ts";
 
 /** Without a pinned UID each change is a new pod, which needs time to show itself before the next would stop it. */
 const NUDGE_EVERY_MS = { pinned: 450, unpinned: 1900, whileStopping: 5000 };
@@ -21,13 +21,14 @@ const GIVE_UP_MS = 300_000;
 /** An annotation that is older was left by a process that was killed. Its pod is not restarted to be rid of it. */
 const LEFTOVER_MS = 60_000;
 
-export function nudges(turn: Turn, { current: { state }, data }: Judging): Step[] {
+export function nudges(turn: Turn, { current: { state, restart }, data }: Judging): Step[] {
   const { live } = turn.facts;
   const goal = goalOf(state);
   if (isAtRest(state) || live.kind === "invalid" || live.rescueStage) return [];
+  if (restart === "owed" && !goal) return [{ kind: "begin-restart" }];
   // The kubelet would replace a pod that has started, and delete the logs that show whether it reached its data.
   if (live.kind === "revision" && data.unproven?.lastStart) return [];
-  if (live.kind === "revision") return !goal && isBeingHurried(turn.facts) ? nudgeRevision(turn, live) : [];
+  if (live.kind === "revision") return !goal && isBeingHurried(turn.facts) ? nudgeRevision(turn, live, restart) : [];
   return goal && state.phase === "FallingBack" && isSwapped(state) ? nudgeFallback(turn, goal, live) : [];
 }
 
@@ -38,9 +39,10 @@ export function isBeingHurried({ live, running, now, monotonic }: Facts): boolea
   return running.kind === "previous" || now.ms - monotonic(live.changedAt) < LEFTOVER_MS;
 }
 
-function nudgeRevision({ facts, timers }: Turn, live: LiveRevision): Step[] {
+function nudgeRevision({ facts, timers }: Turn, live: LiveRevision, restart: RestartStage | undefined): Step[] {
   const isGone = timers.hasLasted("previousStopped", CLEAN_UP_MS, !previousPodRuns(facts));
-  const isLate = timers.hasLasted("watching", GIVE_UP_MS);
+  // Without its nudge, the manifest of a restart asks nothing of the kubelet.
+  const isLate = timers.hasLasted("watching", GIVE_UP_MS) && !restart;
   if (isGone || isLate || facts.running.kind === "new") return [{ kind: "write", revision: live.revision }];
   const isDue = timers.hasLasted("sinceNudge", NUDGE_EVERY_MS.whileStopping, previousPodRuns(facts), live.nudges);
   return isDue ? [{ kind: "nudge", count: live.nudges + 1 }] : [];

@@ -3,7 +3,7 @@ import type { DataSettings } from "../components/data.ts";
 import type { Cause } from "../manifest/cause.ts";
 import type { ClusterNotes } from "./cluster-result.ts";
 import type { Run } from "./evidence.ts";
-import { type Approval, isAtRest, type Trial } from "./states.ts";
+import { isAtRest, type Request, type Trial } from "./states.ts";
 
 export interface TargetRecord {
   current?: Trial;
@@ -11,8 +11,8 @@ export interface TargetRecord {
   unusable?: Trial;
   /** The digest of a manifest that a command has written where there was none. `new-pod.ts` removes it if it fails. */
   added?: string;
-  /** What a command has asked for, for the manifest that it is about to write. That one's trial takes it over. */
-  requested?: { digest: string; approval: Approval };
+  /** What a command has asked for. The next trial takes it over, if that is of this manifest. */
+  requested?: Request & { digest: string };
   /** When etcd made a data directory because it found none, which tells that directory from any later one. */
   emptyDataMadeAt?: number;
   /** Last-known-good. Its link is made to match. */
@@ -120,6 +120,10 @@ export interface Probing {
   nodeIp?: string;
   /** `restarts` is for a pod with no probe that can be run, which is healthy for as long as it keeps running. */
   judgedBy?: "probes" | "restarts";
+}
+
+export function requestFor({ requested }: TargetRecord, digest: string | undefined): Request | undefined {
+  return requested?.digest === digest ? requested : undefined;
 }
 
 /** What people and listeners are told. An unusable save has the last word unless it came in mid-trial. */

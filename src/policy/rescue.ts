@@ -19,6 +19,7 @@ import type { PodInstance } from "./evidence.ts";
 import type { Facts, Judging, Move, Turn, Wanted } from "./facts.ts";
 import { isPortClosed, replacedRevision } from "./health.ts";
 import type { Rescue } from "./record.ts";
+import { isComingBack } from "./restart.ts";
 import { startTimes } from "./starts.ts";
 import { goalOf, isAtRest, isSwapped, type Trial } from "./states.ts";
 import { amend } from "./transitions.ts";
@@ -170,6 +171,8 @@ function blockingPod(turn: Turn, record: Judging, live: LivePod): { pod: PodInst
   const { running, answer, pods } = facts;
   const pod = running.kind === "new" ? undefined : pods?.find(({ uid }) => uid === running.uid);
   if (!pod || !kubeletWaitsFor(live.pod) || hasBeenRemoved(pod, facts)) return undefined;
+  // It is the live manifest's own pod, under the UID that it had.
+  if (isComingBack(record, facts) && facts.baseline?.madeFrom === live.identity) return undefined;
   if (facts.shadow || facts.dependencyDown || facts.kubelet === "down") return undefined;
   if (live.kind === "revision" && !couldRun(turn, live)) return undefined;
   // A server that others can use is stopped for the kubelet's sake only until that has proved useless.

@@ -4,6 +4,7 @@ import type { LiveFallback, LiveRevision } from "./disk.ts";
 import type { PodInstance, Run } from "./evidence.ts";
 import type { Baseline } from "./record.ts";
 import { hasStartedSince, startsSince } from "./starts.ts";
+import type { RestartStage } from "./states.ts";
 
 export type Running =
   /** Made from the live manifest. It has no UID where it has run all along and no list shows it. */
@@ -27,9 +28,12 @@ export function whichPodRuns(
   baseline: Baseline,
   live: LiveRevision | LiveFallback,
   pods: PodInstance[] | undefined,
+  restart?: RestartStage,
 ): Running {
   const { pod: uid, madeFrom: identity } = baseline;
   const pod = pods?.find((each) => each.uid === uid);
+  const awaitsRestart = restart === "owed" || (restart === "begun" && !(pod && hasStartedSince(baseline, pod)));
+  if (awaitsRestart && pod) return { kind: "previous", uid: pod.uid };
   if (identity === live.identity) {
     return { kind: "new", uid: pod?.uid, containers: pod ? containersOf(live.pod, pod, baseline) : [] };
   }

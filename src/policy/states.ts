@@ -52,8 +52,20 @@ export interface Approval {
   confirm?: { withinMs: number; deadline?: Deadline; until?: number; isDeclined?: boolean };
 }
 
+export type RestartStage = "owed" | "begun";
+
+/** What a command has asked of a trial. */
+export interface Request {
+  /** What must be given besides, before it is accepted. */
+  approval?: Approval;
+  /** Its pod is to start anew, though the manifest is the same. `restart.ts` takes this off once it has. */
+  restart?: RestartStage;
+  /** By path, the digest of each file that the command has written. These go back whatever the failure is. */
+  writtenFiles?: Record<string, string>;
+}
+
 /** One attempt at one revision. */
-export interface Trial {
+export interface Trial extends Request {
   /** Counts up, so that two attempts at the same revision are told apart. */
   id: number;
   revision: number;
@@ -74,8 +86,6 @@ export interface Trial {
   wasRescuedInVain?: boolean;
   /** Its own pod has passed its probes, if only once. */
   wasReady?: boolean;
-  /** What a person has asked for besides, before it is accepted. */
-  approval?: Approval;
   /** A person has confirmed that etcd was meant to start with no data. */
   keepsEmptyCluster?: boolean;
   /** Why a failure must not be undone, where that is known from the start. */

@@ -11,7 +11,7 @@ import { findingOf, withForeseen } from "./diagnose.ts";
 import { comingEmptyCluster, emptyCluster } from "./empty-cluster.ts";
 import type { Facts, Judging, Move, Turn } from "./facts.ts";
 import { fallBack, keepLogs, wasRewritten } from "./fallback.ts";
-import { filesAtFault, isAboutRepairedFile } from "./fallback-files.ts";
+import { filesAtFault, isAboutRepairedFile, requestedFiles } from "./fallback-files.ts";
 import { type Health, minReadyMs } from "./health.ts";
 import { removeIfNew } from "./new-pod.ts";
 import { isBeingHurried } from "./nudge.ts";
@@ -39,7 +39,7 @@ function isHealthy(turn: Turn, record: Judging, health: Health): boolean {
   const hasPassedProbes = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
   const isOfUse = hasPassedProbes && !awaitedCheck(record, facts, health) && !emptyCluster(record, facts);
   // The pod that counts is the one that the manifest's own bytes make.
-  return isOfUse && !isBeingHurried(facts);
+  return isOfUse && !isBeingHurried(facts) && record.current.restart !== "owed";
 }
 
 export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health): Move {
@@ -89,17 +89,17 @@ export function fail({ facts, settings }: Turn, record: Judging, found: Cause): 
   const removal = removeIfNew(record, found, facts);
   if (removal) return removal;
 
-  // Under the same manifest only files can go back, which must be what the error is about.
+  // Under the same manifest only files can go back: those that the error is about, or that a command has written.
   const isSameManifest = current.arrival !== "installed" && target !== undefined && target.digest === current.digest;
-  const restoring = isSameManifest ? filesAtFault(found.message, facts) : [];
+  const blamed = isSameManifest ? filesAtFault(found.message, facts) : [];
+  const restoring = [...new Set([...blamed, ...requestedFiles(current, facts)])];
   if (isSameManifest && restoring.every(({ obstacle }) => obstacle)) return leave(failure);
   if (current.noFallback && !isSameManifest) return leaveBecause(current.noFallback);
   if (!target) return leaveBecause("there is no older revision");
   const move = fallBack(record, target, { cause: withBlame(found, evidence), restoring }, facts);
   if (!move.refusal) return move;
   const override = "`startup-monitor rollback --force` goes back anyway";
-  const original = `The failure is ${failure.reason}: ${failure.message}`;
-  return leave(cause(REASON.unsafe, `${move.refusal}. ${override}. ${original}`));
+  return leave(cause(REASON.unsafe, `${failure.message} (${failure.reason}); ${move.refusal}; ${override}`));
 }
 
 /** After a reboot or a rewrite of its manifest, the pod may have to start again. */

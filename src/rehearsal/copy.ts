@@ -16,6 +16,11 @@ export interface Member {
 /** Whether a path is on the host. It gives nothing for one that cannot be seen from here. */
 export type HostPathExists = (path: string) => boolean | undefined;
 
+/**
+ * The API has no such namespace, so a copy gets no mirror pod. The kubelet would delete that in its main loop, where
+ * each try hangs for 34 s while etcd is down, and keeps it from starting etcd again.
+ */
+const COPY_NAMESPACE = "startup-monitor-rehearsal";
 export const INERT_MEMORY = 64 * MIB;
 const USER_FIELDS = ["runAsUser", "runAsGroup", "runAsNonRoot"];
 const SCRATCH_VOLUME = { emptyDir: { medium: "Memory" } };
@@ -92,7 +97,7 @@ export function copyPod(name: string, original: Pod, members: Member[], lifetime
     containers: members.map(({ container }) => container),
     volumes: members.flatMap(({ volumes }) => volumes),
   };
-  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace: original.metadata.namespace }, spec };
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace: COPY_NAMESPACE }, spec };
   return pod;
 }
 

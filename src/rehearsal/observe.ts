@@ -36,7 +36,8 @@ export async function* observe(copy: Pod, context: Context, timeoutMs = context.
       const kubelet = await context.kubelet.state();
       if (kubelet === "down") throw new Error(KUBELET_DOWN);
       if (performance.now() - began > Math.min(PICK_UP_MS[kubelet], timeoutMs - 2 * POLL_MS)) {
-        throw new Error(`no kubelet started the copy: ${logProblem ?? advice(kubelet, context)}`);
+        const limit = timeoutMs < PICK_UP_MS[kubelet] ? ` within ${timeoutMs / 1000} s (--check-timeout)` : "";
+        throw new Error(`no kubelet started the copy${limit}: ${logProblem ?? advice(kubelet, context)}`);
       }
     }
     await sleep(POLL_MS);

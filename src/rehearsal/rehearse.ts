@@ -9,8 +9,10 @@
  *
  * A check that the live manifest fails too, although its pod works, says nothing about the change.
  */
+import { existsSync } from "node:fs";
 import type { KnownComponent } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
+import { withFix } from "../components/fixes.ts";
 import { logRunnerOf } from "../manifest/log-runner.ts";
 import { parseManifest } from "../manifest/parse.ts";
 import { allContainers, fullName, type Pod } from "../manifest/pod.ts";
@@ -36,7 +38,7 @@ const IMAGES_PRESENT = "its images are on the node";
 
 /** Never throws: what keeps it from a verdict is an outcome too. */
 export async function rehearse(
-  manifest: Buffer | Pod,
+  manifest: Buffer,
   node: Node,
   { timeoutMs = DEFAULT_TIMEOUT_MS, progress = () => {} }: Partial<Pick<Context, "timeoutMs" | "progress">> = {},
 ): Promise<Rehearsal> {
@@ -45,10 +47,20 @@ export async function rehearse(
     (error): Outcome =>
       error instanceof Stop ? error.outcome : { kind: "couldNotRun", why: plainText(messageOf(error)) },
   );
-  return { ...outcome, ...coverage };
+  return { ...explained(outcome, manifest, node), ...coverage };
 }
 
-async function steps(manifest: Buffer | Pod, context: Context, coverage: Coverage): Promise<Outcome> {
+function explained(outcome: Outcome, manifest: Buffer, { host }: Node): Outcome {
+  const parsed = outcome.kind === "failed" ? parseManifest(manifest) : undefined;
+  if (outcome.kind !== "failed" || parsed?.kind !== "valid") return outcome;
+  const isOnNode = (path: string): boolean | undefined => {
+    const located = host.locate(path);
+    return located === undefined ? undefined : existsSync(located);
+  };
+  return { ...outcome, cause: withFix(outcome.cause, parsed.pod, isOnNode) };
+}
+
+async function steps(manifest: Buffer, context: Context, coverage: Coverage): Promise<Outcome> {
   const { host, manifestsDir } = context;
   await removeLeftoverCopies(manifestsDir);
   const pod = parsedPod(manifest);
@@ -87,8 +99,8 @@ async function proveImages(pod: Pod, context: Context): Promise<void> {
   await startInert(pod, containers, context);
 }
 
-function parsedPod(manifest: Buffer | Pod): Pod {
-  const parsed = parseManifest(Buffer.isBuffer(manifest) ? manifest : Buffer.from(JSON.stringify(manifest)));
+function parsedPod(manifest: Buffer): Pod {
+  const parsed = parseManifest(manifest);
   if (parsed.kind === "valid") return parsed.pod;
   throw parsed.tooLarge ? new Error(parsed.problem) : new Stop(failed("InvalidManifest", parsed.problem));
 }

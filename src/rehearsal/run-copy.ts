@@ -106,7 +106,7 @@ async function watch(plan: Plan, context: Context): Promise<Omit<Result, "plan">
       waitingFor = standingOf(component, look);
       context.progress(`rehearsing ${component.name}: ${waitingFor}`);
     }
-    const why = `the copy gave no verdict within ${context.timeoutMs / 1000} s: ${waitingFor}`;
+    const why = `the copy gave no verdict within ${context.timeoutMs / 1000} s (--check-timeout): ${waitingFor}`;
     return { outcome: { kind: "couldNotRun", why } };
   } finally {
     standIn?.close();

@@ -142,6 +142,11 @@ export class Runtime {
     await this.connection.call({ method: `${RUNTIME}/StopContainer`, request, timeoutMs: 5 * MARGIN_MS });
   }
 
+  async remove(containerId: string): Promise<void> {
+    const request = { containerId };
+    await this.connection.call({ method: `${RUNTIME}/RemoveContainer`, request, timeoutMs: 5 * MARGIN_MS });
+  }
+
   async hasImage(image: string): Promise<boolean> {
     return (await this.image(image)) !== null;
   }

@@ -11,6 +11,7 @@ service RuntimeService {
   rpc ContainerStatus(ContainerStatusRequest) returns (ContainerStatusResponse);
   rpc ExecSync(ExecSyncRequest) returns (ExecSyncResponse);
   rpc StopContainer(StopContainerRequest) returns (Empty);
+  rpc RemoveContainer(RemoveContainerRequest) returns (Empty);
 }
 service ImageService {
   rpc ImageStatus(ImageRequest) returns (ImageStatusResponse);
@@ -49,6 +50,7 @@ message ContainerStatus {
 message ExecSyncRequest { string container_id = 1; repeated string cmd = 2; int64 timeout = 3; }
 message ExecSyncResponse { bytes stdout = 1; bytes stderr = 2; int32 exit_code = 3; }
 message StopContainerRequest { string container_id = 1; int64 timeout = 2; }
+message RemoveContainerRequest { string container_id = 1; }
 
 message ImageRequest { ImageSpec image = 1; }
 message ImageSpec { string image = 1; }

@@ -1,12 +1,9 @@
 /** In a diff, a value is shown only where it is known to be harmless. Any other becomes a label. */
 import { PUBLIC_URL_SETTING } from "../components/harmless.ts";
-import { namesCredential, replaceCredentials } from "../redact.ts";
+import { isGenerated, isName, LONG_RUN } from "../manifest/names.ts";
+import { replaceCredentials } from "../redact.ts";
 
 const LABEL = /\[hidden-\d+\]/;
-const NAME = /^\w[\w./-]{0,320}$/;
-/** A long run of letters and digits is a word only if it has few digits. */
-const LONG_RUN = /[A-Za-z0-9+]{16,}=*/g;
-const LONG_FLAG = /^--[A-Za-z][\w.-]*(?=$|[=\s])/;
 /** Up to the last `@` before the next URL, since people leave any character of a password unescaped. */
 const URL_USER = /(?<=:\/\/)(?:(?!:\/\/).)+(?=@)/gs;
 const USER_WITHOUT_SCHEME = /^(?!.*:\/\/)[^:]*:.*(?=@(?!sha\d+:))/s;
@@ -48,22 +45,4 @@ export class SecretHider {
 
 export function hasHiddenValues(diff: string): boolean {
   return LABEL.test(diff);
-}
-
-/** What stands in a name's place may be a slip, such as `PASSWORD=x` for a variable's name, or a pasted token. */
-export function isName(text: string): boolean {
-  return NAME.test(text) && !text.match(LONG_RUN)?.some(isGenerated);
-}
-
-/** The flag that a word of any program's command line begins with. `-pabc` has none, since `abc` may be its value. */
-export function flagAt(words: string[], index: number): string | undefined {
-  const [word = "", previous = ""] = [words[index], words[index - 1]];
-  const flag = word.match(LONG_FLAG)?.[0] ?? word.match(/^-[A-Za-z](?=$|=)/)?.[0];
-  // A password may begin with dashes.
-  const mayBeValue = /^-[\w.-]+$/.test(previous) && namesCredential(previous) && !word.includes("=");
-  return flag && !mayBeValue && isName(flag.replace(/^-+/, "")) ? flag : undefined;
-}
-
-function isGenerated(run: string): boolean {
-  return /[A-Za-z]/.test(run) && /(\d\D*){3}/.test(run);
 }

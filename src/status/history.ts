@@ -1,11 +1,11 @@
 import { readManifest } from "../fs/manifests.ts";
+import { changesBetween } from "../manifest/pod-changes.ts";
 import { type Status, timestamp } from "../policy/status.ts";
 import type { Layout } from "../store/layout.ts";
 import { revisionNumbers } from "../store/revisions.ts";
 import { copyPath, readSnapshot } from "../tracked/snapshot.ts";
 import { type DiffOptions, manifestDiff } from "./diff.ts";
 import { changedEntries, fileDiffs } from "./file-diff.ts";
-import { changesBetween } from "./pod-changes.ts";
 import type { View } from "./view.ts";
 
 /** One verdict on one revision, as `history --output=json` gives it. Its fields are public. */

@@ -2,10 +2,11 @@
 import { isOwnFlag } from "../components/harmless.ts";
 import type { Program } from "../components/program.ts";
 import { invocationsOf } from "../manifest/command-line.ts";
+import { flagAt, isName } from "../manifest/names.ts";
 import type { Container } from "../manifest/pod.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import { isPath, namesCredential } from "../redact.ts";
-import { flagAt, isName, type SecretHider } from "./hide-secrets.ts";
+import type { SecretHider } from "./hide-secrets.ts";
 
 type CommandLine = Pick<Container, "command" | "args">;
 

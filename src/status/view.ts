@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { now } from "../fs/clock.ts";
 import { isFull } from "../fs/files.ts";
 import { isOccupied } from "../fs/lock.ts";
-import { type ManifestFile, readManifest } from "../fs/manifests.ts";
+import { type ManifestFile, readManifest, validManifest } from "../fs/manifests.ts";
+import { droppedSettingsFindings } from "../guard/dropped-settings.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { lateWrite } from "../guard/late-write.ts";
 import { whyPaused } from "../guard/pause.ts";
@@ -104,11 +105,18 @@ function removalOf(target: GuardedTarget, { revision, message }: Status): Pick<V
 }
 
 function filesOf(target: GuardedTarget): Pick<View, "files" | "untrackedFolders" | "findings"> | undefined {
-  const status = readFileStatus(target.layout);
+  const status = withFreshDroppedSettings(target, readFileStatus(target.layout));
   const link = replacedLink(target);
   if (!link) return status;
   const finding = { reason: "SymlinkReplaced", path: target.livePath, message: `${link.problem} ${link.fix}` } as const;
   return { ...status, findings: [finding, ...(status?.findings ?? [])] };
+}
+
+/** Guard may not be running, or may not have seen yet that they were dismissed. */
+function withFreshDroppedSettings({ layout, livePath }: GuardedTarget, status?: FileStatus): FileStatus | undefined {
+  const others = status?.findings.filter(({ reason }) => reason !== "SettingsDropped") ?? [];
+  const findings = [...others, ...droppedSettingsFindings(layout, validManifest(livePath)?.pod, livePath)];
+  return status || findings.length > 0 ? { files: [], ...status, findings } : undefined;
 }
 
 /** Where the kubelet does not read the folder, that is why a pod is down, or is not replaced. */

@@ -33,6 +33,8 @@ export interface Layout {
   seen: string;
   overwritten: string;
   madeWith: string;
+  droppedSettings: string;
+  forgetRequest: string;
 }
 
 const OWN_FOLDER_SUFFIX = "-startup-monitor";
@@ -62,6 +64,8 @@ export function layoutOf(folders: Folders, name: string): Layout {
     seen: join(own, "seen.yaml"),
     overwritten: join(own, "overwritten"),
     madeWith: join(own, "made-with.json"),
+    droppedSettings: join(own, "dropped.json"),
+    forgetRequest: join(own, "forget.json"),
   };
 }
 

@@ -46,6 +46,12 @@ const approval = z.partial(
   }),
 );
 
+const request = {
+  approval: z.optional(approval),
+  restart: z.optional(z.enum(["owed", "begun"])),
+  writtenFiles: z.optional(z.record(text, text)),
+};
+
 export const trial = z.object({
   id: number,
   revision: number,
@@ -59,7 +65,7 @@ export const trial = z.object({
   renewals: number,
   wasRescuedInVain: z.optional(flag),
   wasReady: z.optional(flag),
-  approval: z.optional(approval),
+  ...request,
   keepsEmptyCluster: z.optional(flag),
   noFallback: z.optional(text),
   state,
@@ -109,7 +115,7 @@ export const format3Schema: z.ZodMiniType<Stored> = z.pipe(
     current: z.optional(trial),
     unusable: z.optional(trial),
     added: z.optional(text),
-    requested: z.optional(z.object({ digest: text, approval })),
+    requested: z.optional(z.object({ digest: text, ...request })),
     emptyDataMadeAt: z.optional(number),
     good: z.optional(number),
     previous: z.array(number),

@@ -32,7 +32,7 @@ function expiry(file: TrackedFile, now: number): Finding[] {
 function renewal(path: string, { isAuthority }: Certificate): string {
   const [, certificate, kubeconfig] = path.match(KUBEADM_FILE) ?? [];
   const name = certificate?.replace("/", "-") ?? kubeconfig;
-  if (name && !isAuthority) return `run "kubeadm certs renew ${name}", and then restart the pod`;
+  if (name && !isAuthority) return `run "kubeadm certs renew ${name}", and then "startup-monitor restart --stale"`;
   return isAuthority ? "it is a certificate authority, which kubeadm does not renew" : "renew it, and restart the pod";
 }
 

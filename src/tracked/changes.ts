@@ -57,6 +57,10 @@ export function isInUse(file: TrackedFile, starts: Starts): boolean {
   return startedAt !== undefined && savedAt < startedAt;
 }
 
+export function isSavedSinceStart(file: TrackedFile, starts: Starts): boolean {
+  return lastStart(file, starts) !== undefined && !isInUse(file, starts);
+}
+
 /** What to say of a file that has changed while its pod runs on. */
 export function changeFinding(file: TrackedFile): Finding {
   const { path, reading, secret, reloadedWithin } = file;

@@ -13,6 +13,7 @@ export const FINDING_REASONS = [
   "EncryptionKeyRemoved",
   "StopsWorking",
   "ClusterCheckFailing",
+  "SettingsDropped",
 ] as const;
 
 /** Something about a manifest or a tracked file that an administrator should know. Its fields are public. */

@@ -6,7 +6,7 @@ import type { HostFiles } from "../fs/host-files.ts";
 import { isNodePath, mountPoints } from "../fs/node-paths.ts";
 import { isWithin } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { createReader, type Reading } from "./read.ts";
+import { createReader, type Reading, summaryOf } from "./read.ts";
 import {
   followField,
   followFolder,
@@ -159,6 +159,12 @@ function reloadedWithin(pod: Pod, file: Pick<TrackedFile, "references">): string
   return settingsOf(file)
     .map((flag) => componentOf(pod).reloadsWithin?.(flag))
     .find(Boolean);
+}
+
+/** Whether it would be one with these contents. */
+export function isSecretWith(file: TrackedFile, contents: Buffer): boolean {
+  const { reading, path } = file;
+  return isSecret(reading.kind === "file" ? { ...file, reading: { ...reading, ...summaryOf(contents, path) } } : file);
 }
 
 function isSecret(file: Omit<TrackedFile, "secret">): boolean {

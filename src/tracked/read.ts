@@ -76,7 +76,7 @@ export function realPathOf(path: string, linksLeft = MAX_LINKS): string {
   return realPathOf(resolve(dirname(entry), fs.readlinkSync(entry)), linksLeft - 1);
 }
 
-function summaryOf(bytes: Buffer, path: string): Summary {
+export function summaryOf(bytes: Buffer, path: string): Summary {
   const text = decode(bytes);
   const format = formatOf(text);
   const uncommented = format === "binary" ? "" : text.replace(/(^|\s)#.*/g, "");

@@ -50,7 +50,7 @@ async function nodeWith(box, live, lastWords = () => "Error: unknown flag: --rea
     copies,
     crash: () => runtime.exit(container, { exitCode: 1 }),
     async check(pod) {
-      const { kind, cause, why } = await rehearse(pod, node);
+      const { kind, cause, why } = await rehearse(Buffer.from(JSON.stringify(pod)), node);
       return `${kind}: ${cause?.message ?? why}`;
     },
   };

@@ -12,10 +12,10 @@ export class GuardedNode {
   /** @type {RealNode} */
   real;
 
-  async start(guardFlags = ["--min-ready-duration=5s"]) {
+  async start(guardFlags = ["--min-ready-duration=5s"], prepare = async (_node) => undefined) {
     const node = await RealNode.start();
     this.real = node;
-    await initWithKubeadm(node);
+    await initWithKubeadm(node, await prepare(node));
     changes.writeConfigFiles(node);
     await useOwnIdentities(node);
     const { stdout } = await node.command("guard", "--print-manifest", `--image=${IMAGE}`, ...guardFlags);

@@ -18,8 +18,7 @@ kubernetesVersion: RELEASE
 
 /** The real kubeadm writes the control plane. Only where its programs come from is changed, and what `adjust` does. */
 export async function initWithKubeadm(node, adjust = (_pod) => {}) {
-  const version = (await node.exec(["kubeadm", "version", "-o", "short"])).match(/v\d+\.\d+\.\d+/)[0];
-  node.write("/var/lib/kubeadm.yaml", CONFIG.replace("RELEASE", version));
+  node.write("/var/lib/kubeadm.yaml", CONFIG.replace("RELEASE", await releaseOf(node)));
   for (const phase of ["certs all", "kubeconfig all", "control-plane all", "etcd local"]) {
     await node.exec(["kubeadm", "init", "phase", ...phase.split(" "), "--config=/var/lib/kubeadm.yaml"]);
   }
@@ -46,6 +45,35 @@ export async function useOwnIdentities(node) {
   node.write("/etc/kubernetes/admin.kubeconfig", node.read("/etc/kubernetes/kubelet.conf"));
   node.kubeconfig = "/etc/kubernetes/super-admin.conf";
   await node.restartKubelet();
+}
+
+const ETCD_TAG = "3.4.23";
+const releaseOf = async (node) => (await node.exec(["kubeadm", "version", "-o", "short"])).match(/v\d+\.\d+\.\d+/)[0];
+
+/** Gives the toolbox the names of the images that an upgrade asks for. Gives the `adjust` that uses them. */
+export async function prepareForUpgrades(node) {
+  const release = await releaseOf(node);
+  const imageOf = (name) => `localhost/${name}:${name === "etcd" ? ETCD_TAG : release}`;
+  for (const name of COMPONENTS) await node.exec(["ctr", "-n", "k8s.io", "images", "tag", TOOLBOX, imageOf(name)]);
+  return ({ metadata, spec }) => {
+    spec.containers[0].image = imageOf(metadata.name);
+  };
+}
+
+/** What `kubeadm upgrade` reads, with this node's images and programs. */
+export async function storeKubeadmConfig(node, extraArgs = []) {
+  const programOf = (name) => ({
+    extraVolumes: [{ name: "program", hostPath: which(name), mountPath: `/bin/${name}` }],
+  });
+  const more = stringify({
+    imageRepository: "localhost",
+    etcd: { local: { imageTag: ETCD_TAG } },
+    apiServer: { ...programOf("kube-apiserver"), extraArgs },
+    controllerManager: programOf("kube-controller-manager"),
+    scheduler: programOf("kube-scheduler"),
+  });
+  node.write("/var/lib/cluster.yaml", node.read("/var/lib/kubeadm.yaml") + more);
+  await node.exec(["kubeadm", "init", "phase", "upload-config", "kubeadm", "--config=/var/lib/cluster.yaml"]);
 }
 
 /** An etcd of one member, named `events`, with its clients on port 2479. */

@@ -11,6 +11,7 @@ const PROVIDERS = {
   runc: `${APT} runc`,
   buildah: `${APT} buildah`,
   etcd: `${APT} etcd-server`,
+  etcdctl: `${APT} etcd-client`,
   busybox: `${APT} busybox-static`,
   ip: `${APT} iproute2`,
   curl: `${APT} curl`,

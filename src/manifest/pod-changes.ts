@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { isOurs } from "../manifest/annotations.ts";
-import { flagsOf, invocationsOf } from "../manifest/command-line.ts";
-import { allContainers, type Container, type Pod } from "../manifest/pod.ts";
-import { flagAt, isName } from "./hide-secrets.ts";
+import { isOurs } from "./annotations.ts";
+import { flagsOf, invocationsOf } from "./command-line.ts";
+import { flagAt, isName } from "./names.ts";
+import { allContainers, type Container, type Pod } from "./pod.ts";
 
 type Fields = Map<string, unknown>;
 
@@ -15,6 +15,20 @@ export function changesBetween(before: Pod, after: Pod): string[] {
     return containerChanges(was, is).map((change) => (next.size > 1 ? `${change} (${name})` : change));
   });
   return [...inContainers, ...differences(podFields(before), podFields(after))];
+}
+
+/** Each flag, variable, mount, volume and other field, by the name that `changesBetween` gives it. */
+export function settingsByName(pod: Pod): Fields {
+  const containers = allContainers(pod);
+  const inContainers = containers.flatMap((container, index): [string, unknown][] => {
+    const fields = [...flagFields(container), ...containerFields(container)];
+    // An upgrade may drop a sidecar, and the first container's settings must keep their names.
+    const isFirst = index === containers.length - pod.spec.containers.length;
+    return isFirst
+      ? fields.filter(([name]) => !/^(command|args)$/.test(name))
+      : [[`container ${container.name}`, container]];
+  });
+  return new Map([...inContainers, ...podFields(pod)]);
 }
 
 function containerChanges(before: Container, after: Container): string[] {
