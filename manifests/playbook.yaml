@@ -1,4 +1,5 @@
-# Installs guard on a fleet, and rolls a manifest through it one node at a time. Either variable may be left out.
+# Installs guard on a fleet, and rolls a manifest, a file or a restart through it one node at a time.
+# Any variable may be left out.
 #
 #   ansible-playbook -i inventory playbook.yaml \
 #     -e package=release/startup-monitor_0.1.0_amd64.deb \
@@ -9,9 +10,12 @@
 # | package     | The .deb or .rpm on this machine                                                   |
 # | guard_args  | Guard's flags. Without it, /etc/default/startup-monitor is left as it is.          |
 # | manifest    | The manifest on this machine. kubeadm's hold the node's address: keep one per node. |
+# | file, to    | A file on this machine, and the path on the node of the file that it replaces      |
+# | restart     | The pods to restart, separated by spaces, or --stale                               |
 # | apply_args  | More flags for `apply`. A change that cannot be undone needs --yes.                |
 #
-# A relative path starts from the folder where you run the command. With --check, the manifest is only rehearsed.
+# A relative path starts from the folder where you run the command. With --check, a manifest is only rehearsed,
+# and a file or a restart is skipped.
 - name: Install startup-monitor
   hosts: "{{ nodes | default('control_plane') }}"
   become: true
@@ -70,13 +74,28 @@
         enabled: true
         state: "{{ 'restarted' if guard_flags is changed else 'started' }}"
 
-- name: Roll out the manifest
+- name: Roll out the change
   hosts: "{{ nodes | default('control_plane') }}"
   become: true
   gather_facts: false
   serial: 1
   any_errors_fatal: true
   tasks:
+    # No pod reads it yet, and the manifest's rehearsal needs it.
+    - name: Put a new file in place for the manifest
+      when: manifest is defined and file is defined and not ansible_check_mode
+      block:
+        - name: Make the file's folder
+          ansible.builtin.file: { path: "{{ to | dirname }}", state: directory }
+
+        - name: Copy the file, unless it is there
+          ansible.builtin.copy:
+            src: "{{ [lookup('env', 'PWD'), file | expanduser] | path_join }}"
+            dest: "{{ to }}"
+            mode: "0600"
+            force: false
+          diff: false
+
     - name: Apply the manifest
       when: manifest is defined
       block:
@@ -114,3 +133,36 @@
           ansible.builtin.file: { path: "{{ draft.path }}", state: absent }
           changed_when: false
           check_mode: false
+
+    - name: Apply the file
+      when: file is defined and not ansible_check_mode
+      block:
+        - name: Make a file for the new contents
+          ansible.builtin.tempfile: { prefix: startup-monitor. }
+          register: contents
+          changed_when: false
+
+        - name: Copy the new contents
+          ansible.builtin.copy:
+            src: "{{ [lookup('env', 'PWD'), file | expanduser] | path_join }}"
+            dest: "{{ contents.path }}"
+            mode: "0600"
+          changed_when: false
+          diff: false
+
+        - name: Rehearse them, write them, and restart the pods that read them
+          ansible.builtin.command: >-
+            startup-monitor apply {{ contents.path | quote }} --to={{ to | quote }} {{ apply_args | default('') }}
+          register: written
+          changed_when: written.stdout is search('^(wrote|restarting) ', multiline=True)
+      always:
+        - name: Remove the copy of the new contents
+          when: contents.path is defined
+          ansible.builtin.file: { path: "{{ contents.path }}", state: absent }
+          changed_when: false
+
+    - name: Rehearse each pod, restart it, and wait for the verdict
+      when: restart is defined and not ansible_check_mode
+      ansible.builtin.command: startup-monitor restart {{ restart }}
+      register: restarted
+      changed_when: restarted.stdout is search('^restarting ', multiline=True)

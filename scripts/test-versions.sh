@@ -10,7 +10,7 @@ declare -A files_of=(
   [rescue]="test/node/rescue.test.js"
   [rehearsal]="test/node/rehearsal.test.js"
 )
-node_packages=(containerd runc buildah etcd-server busybox-static iproute2 e2fsprogs curl openssl procps ansible-core)
+node_packages=(containerd runc buildah etcd-server etcd-client busybox-static iproute2 e2fsprogs curl openssl procps ansible-core)
 installed=${XDG_CACHE_HOME:-$HOME/.cache}/startup-monitor
 failed=()
 

@@ -74,10 +74,8 @@ export function podPartsOf(watching: Watching, name: string, log: Log, credentia
         return answer;
       },
     },
-    onReplacing(previous, isRestart) {
-      lingering?.observe(previous);
-      if (previous && isRestart) void exited?.removeOf(previous);
-    },
+    onReplacing: (previous) => lingering?.observe(previous),
+    onRestarting: (pod) => void exited?.removeOf(pod),
     targetOptions: {
       warn,
       host: access.host,

@@ -21,9 +21,8 @@ export async function storedConfig(api: Api): Promise<string> {
 
 /** `text` may have kubeadm's other kinds too. */
 export function kubeadmConfig(text: string, node: string, apiServer: Pod | undefined): KubeadmConfig {
-  const documents = text.split(/^---.*$/m).map((source) => ({ source, ...Object(readYaml(Buffer.from(source))) }));
-  const cluster = documents.find(({ kind }) => kind === "ClusterConfiguration");
-  if (!cluster) throw new Error("kubeadm's configuration has no ClusterConfiguration");
+  const source = text.split(/^---.*$/m).find((each) => /\bkind"?:\s*["']?ClusterConfiguration\b/.test(each));
+  if (!source) throw new Error("kubeadm's configuration has no ClusterConfiguration");
   const [, advertiseAddress, port] =
     String(apiServer?.metadata.annotations?.[ENDPOINT]).match(/^\[?(.+?)\]?:(\d+)$/) ?? [];
   if (!advertiseAddress) {
@@ -32,10 +31,10 @@ export function kubeadmConfig(text: string, node: string, apiServer: Pod | undef
     );
   }
   const init = {
-    apiVersion: cluster.apiVersion,
+    apiVersion: Object(readYaml(Buffer.from(source))).apiVersion,
     kind: "InitConfiguration",
     localAPIEndpoint: { advertiseAddress, bindPort: Number(port) },
     nodeRegistration: { name: node, criSocket: ANY_SOCKET },
   };
-  return { cluster: cluster.source, init };
+  return { cluster: source, init };
 }

@@ -6,6 +6,7 @@ import { type Decision, type Facts, type Judging, NO_MEMORY, type Settings, type
 import { replacedRevision } from "../policy/health.ts";
 import { PACE_MS, paceOf } from "../policy/pace.ts";
 import { latestTrial, type Probing, type TargetRecord } from "../policy/record.ts";
+import { restartStage } from "../policy/restart.ts";
 import { isAtRest, type Trial } from "../policy/states.ts";
 import { statusOf } from "../policy/status.ts";
 import { messageOf } from "../text.ts";
@@ -29,7 +30,9 @@ export interface LoopParts {
   observer: Observer;
   statusLog: StatusLog;
   /** Hears each turn of the pod that a changed manifest is waiting behind, if there is one. */
-  onReplacing?(previous: { pod: Pod; uid: string } | undefined, isRestart: boolean): void;
+  onReplacing?(previous: { pod: Pod; uid: string } | undefined): void;
+  /** Hears each turn of a restart, until the pod has started again. */
+  onRestarting?(pod: Pod): void;
 }
 
 /** What only the loop's caller knows. */
@@ -90,7 +93,7 @@ export class Loop {
     const { live } = disk;
     statusLog.note("info", "idle", live.kind === "foreign" ? `waiting: ${live.why}` : undefined);
     if (live.kind === "foreign") {
-      onReplacing?.(undefined, false);
+      onReplacing?.(undefined);
       return { ...UNFINISHED, isForeign: true };
     }
 
@@ -112,7 +115,8 @@ export class Loop {
     this.#memory = decision.memory;
     this.#last = { now: observer.now(), answer: facts.answer };
 
-    onReplacing?.(previousPod(record.current, facts), record.current.restart !== undefined);
+    onReplacing?.(previousPod(record.current, facts));
+    if (restartStage(facts) && facts.live.kind === "revision") this.parts.onRestarting?.(facts.live.pod);
     this.#report(facts, decision);
     const { state } = latestTrial(record) ?? record.current;
     return { judged: { record, facts, steps, errors, refusal }, nextTurnInMs: paceOf(state, facts) };

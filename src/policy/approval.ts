@@ -4,7 +4,7 @@ import { deadlineIn, type Instant, isFromEarlierBoot, timeLeft } from "./deadlin
 import { revisionIn } from "./disk.ts";
 import type { Facts, Judging } from "./facts.ts";
 import { requestFor } from "./record.ts";
-import { type Approval, awaitedApproval, type Finding, isSwapped, REASON, type Trial } from "./states.ts";
+import { type Approval, awaitedApproval, type Finding, filesOnTrial, isSwapped, REASON, type Trial } from "./states.ts";
 import { timestamp } from "./status.ts";
 import { amend } from "./transitions.ts";
 
@@ -16,7 +16,8 @@ export function approvalFor({ digest, arrival }: Trial, facts: Facts): Approval 
   const { current: ended, good } = facts.record;
   const request = requestFor(facts.record, digest);
   const isLastKnownGood = digest !== undefined && digest === revisionIn(facts, good)?.digest;
-  if (isLastKnownGood && !request?.writtenFiles) return undefined;
+  // Under last-known-good's manifest, only a file can be the change.
+  if (isLastKnownGood && !filesOnTrial(ended)) return request?.writtenFiles && request.approval;
   const isOnTop = ended !== undefined && !isSwapped(ended.state) && arrival === "edited";
   const { confirm, verify } = (isOnTop && ended.approval) || {};
   return unlessEmpty({

@@ -1,5 +1,4 @@
 /** The one place that words what is wrong with a pod. The most specific cause wins. */
-import { withFix } from "../components/fixes.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { allContainers, type Pod, probedContainers } from "../manifest/pod.ts";
 import { newSlips } from "../manifest/unknown-fields.ts";
@@ -85,8 +84,7 @@ export function obstacleCause({ kind, message }: Obstacle): Cause {
 export function withForeseen({ reason, message }: Cause, { live, fallbackTarget, obstacles }: Facts): Cause {
   const slips = live.kind === "revision" && fallbackTarget ? newSlips(live.pod, fallbackTarget.pod) : [];
   const foreseen = [...obstacles.filter(({ kind }) => kind === "address"), ...slips].map((each) => each.message);
-  const whole = cause(reason, [message, ...foreseen.filter((each) => !message.includes(each))].join("; "));
-  return live.kind === "revision" ? withFix(whole, live.pod) : whole;
+  return cause(reason, [message, ...foreseen.filter((each) => !message.includes(each))].join("; "));
 }
 
 /** Something that no healthy pod goes through. */

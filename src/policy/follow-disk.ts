@@ -7,7 +7,7 @@ import { hasCrashedInstead } from "./empty-cluster.ts";
 import type { Facts, Judging, Settings } from "./facts.ts";
 import { fallbackDeadline } from "./fallback.ts";
 import { requestFor } from "./record.ts";
-import { goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
+import { filesOnTrial, goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
 import { amend, begin, newTrial, noteSwap, resumeTrial } from "./transitions.ts";
 
 /** Gives nothing while there is nothing to judge. */
@@ -35,10 +35,11 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
   // The monitor came a moment before the manifest, which is no trial of its own.
   const cameEarly = ended?.revision === live.revision && ended.state.phase === "Trial" && ended.digest === undefined;
   const { restart, writtenFiles } = requestFor(record, trial.digest) ?? {};
+  const earlierFiles = filesOnTrial(ended);
   return begin(record, {
     ...trial,
     restart,
-    writtenFiles,
+    writtenFiles: earlierFiles ? { ...earlierFiles, ...writtenFiles } : writtenFiles,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),
     approval: approvalFor(trial, facts),

@@ -125,6 +125,11 @@ export function awaitedApproval({ state, approval: { verify, confirm } = {} }: T
   return confirm?.deadline && "confirm";
 }
 
+/** What a command has written and has had no verdict yet is part of whatever is tried next. */
+export function filesOnTrial(trial: Trial | undefined): Trial["writtenFiles"] {
+  return trial?.state.phase === "Trial" ? trial.writtenFiles : undefined;
+}
+
 export function isRemoved(state: State | undefined): boolean {
   return state?.phase === "Failed" && state.kind === "Removed";
 }

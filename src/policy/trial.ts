@@ -1,4 +1,5 @@
 /** Judges a revision that is on trial, and chooses what follows a failure. */
+import { withFix } from "../components/fixes.ts";
 import { type Cause, cause } from "../manifest/cause.ts";
 import { approvalFinding, refusedApproval, withApprovalTimed } from "./approval.ts";
 import { withBlame, withFileEvidence, withFilesLeft } from "./changed-files.ts";
@@ -76,17 +77,19 @@ export function judge(turn: Turn, given: Judging, state: OnTrial, health: Health
 
 export function fail({ facts, settings }: Turn, record: Judging, found: Cause): Move {
   const { current } = record;
-  const { fallbackTarget: target, files } = facts;
+  const { fallbackTarget: target, files, live } = facts;
   // A manifest that makes no pod has read no file.
   const evidence = found.reason === REASON.invalid ? undefined : files;
-  const failure = withFilesLeft(found, evidence);
+  // The fix comes last, or a flag that it names would pass for one that the error is about.
+  const explained = (why: Cause): Cause => (live.kind === "revision" ? withFix(why, live.pod) : why);
+  const failure = explained(withFilesLeft(found, evidence));
   const leave = (why: Cause): Move => ({ record: leaveInPlace(record, why, facts), steps: keepLogs(current, facts) });
   const leaveBecause = (why: string): Move => leave(cause(failure.reason, `${failure.message}; left in place: ${why}`));
   // No other revision would fare better against a copy of the file, or be any easier to judge.
   const isPointless = failure.reason === REASON.shadowed || failure.reason === REASON.noProbe;
   // Clients may write to the new cluster at any moment, and the cause says how to go back all the same.
   if (isPointless || failure.reason === REASON.emptyCluster || settings.onFailure === "report") return leave(failure);
-  const removal = removeIfNew(record, found, facts);
+  const removal = removeIfNew(record, explained(found), facts);
   if (removal) return removal;
 
   // Under the same manifest only files can go back: those that the error is about, or that a command has written.
@@ -96,10 +99,11 @@ export function fail({ facts, settings }: Turn, record: Judging, found: Cause): 
   if (isSameManifest && restoring.every(({ obstacle }) => obstacle)) return leave(failure);
   if (current.noFallback && !isSameManifest) return leaveBecause(current.noFallback);
   if (!target) return leaveBecause("there is no older revision");
-  const move = fallBack(record, target, { cause: withBlame(found, evidence), restoring }, facts);
+  const move = fallBack(record, target, { cause: explained(withBlame(found, evidence)), restoring }, facts);
   if (!move.refusal) return move;
   const override = "`startup-monitor rollback --force` goes back anyway";
-  return leave(cause(REASON.unsafe, `${failure.message} (${failure.reason}); ${move.refusal}; ${override}`));
+  const original = explained(withFilesLeft(cause(found.reason, `${found.message} (${found.reason})`), evidence));
+  return leave(cause(REASON.unsafe, `${original.message}; ${move.refusal}; ${override}`));
 }
 
 /** After a reboot or a rewrite of its manifest, the pod may have to start again. */

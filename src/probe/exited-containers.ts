@@ -1,5 +1,5 @@
+import type { Pod } from "../manifest/pod.ts";
 import type { Runtime } from "../runtime/cri.ts";
-import type { Previous } from "./lingering.ts";
 
 /**
  * A pod that is restarted comes back under its old UID. The kubelet would find the container that it stopped, take it
@@ -10,14 +10,13 @@ export class ExitedContainers {
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** To be called each turn of a restart, until the pod has started again. */
-  async removeOf({ pod, uid }: Previous): Promise<void> {
+  async removeOf(pod: Pod): Promise<void> {
     if (this.#isBusy) return;
     this.#isBusy = true;
     try {
       const [sandboxes, containers] = await Promise.all([this.runtime.sandboxes(pod), this.runtime.containers(pod)]);
       // A container that exits in a sandbox that is ready may be the new one, whose exit is evidence.
-      const stopped = sandboxes.filter((sandbox) => sandbox.uid === uid && !sandbox.ready).map(({ id }) => id);
+      const stopped = sandboxes.filter(({ ready }) => !ready).map(({ id }) => id);
       for (const { id, state, sandboxId } of containers) {
         if (state === "CONTAINER_EXITED" && stopped.includes(sandboxId)) await this.runtime.remove(id);
       }

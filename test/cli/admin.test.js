@@ -36,7 +36,7 @@ describe.concurrent("status", () => {
       time: expect.stringMatching(/\dZ$/),
     });
     const { stdout } = await box.run("status", "--diff", "--show-secrets");
-    expect(stdout).toMatch(/^web +FellBack +8 +7 +- +NetworkError/m);
+    expect(stdout).toMatch(/^web +FellBack +8 +7 +NetworkError/m);
     expect(stdout).toMatch(/^\+.*--note=/m);
     expect(stdout).not.toMatch(/(?!\n)\p{Cc}/u);
   });

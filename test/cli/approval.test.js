@@ -32,7 +32,9 @@ describe.concurrent("--confirm-within", { timeout: 120_000 }, () => {
       await serving(box, { withGuard });
       const { code, stdout, stderr } = await apply(box, ["--confirm-within=1s"]).ended;
       expect([code, liveFlags(box)]).toEqual([3, []]);
-      expect(stdout).toContain("(NotConfirmed): nobody ran `startup-monitor confirm` within 1 s");
+      expect(stdout).toContain(
+        "nobody ran `startup-monitor confirm` within 1 s\n  fell back from revision 2 to revision 1 (NotConfirmed)",
+      );
       expect(stderr.includes("no guard is running")).toBe(!withGuard);
       expect(await confirm(box)).toMatchObject({ code: 1, stderr: expect.stringContaining("gone back to revision 1") });
     },

@@ -69,7 +69,7 @@ describe.concurrent("check", () => {
   test("finds a bad flag from the log alone", async ({ box, expect }) => {
     const checking = check(box, scheduler(["--x"]));
     log(box, await copyName(box), "Error: unknown flag: --x");
-    expect(await checking.ended).toMatchObject({ code: 7, stdout: expect.stringContaining("unknown flag: --x") });
+    expect(await checking.ended).toMatchObject({ code: 7, stderr: expect.stringContaining("unknown flag: --x") });
   });
 
   test.for([
@@ -125,7 +125,7 @@ describe.concurrent("check", () => {
     const manifest = scheduler([], (container) => Object.assign(container, { imagePullPolicy }));
     expect(await check(box, manifest, runtime.flag).ended).toMatchObject({
       code: 7,
-      stdout: expect.stringMatching(words),
+      stderr: expect.stringMatching(words),
     });
   });
 
@@ -138,15 +138,15 @@ describe.concurrent("check", () => {
     [["--authentication-kubeconfig=/etc/other.conf"], /other\.conf is in no volume/],
     [["--kubeconfig="], /no way to the API/],
   ])("sees what isolation would hide in %j", async ([words, cause], { box, expect }) => {
-    expect(await check(box, scheduler(words)).ended).toMatchObject({ code: 7, stdout: expect.stringMatching(cause) });
+    expect(await check(box, scheduler(words)).ended).toMatchObject({ code: 7, stderr: expect.stringMatching(cause) });
   });
 
   test("refuses a kubeconfig whose server does not answer", async ({ box, expect }) => {
     const clusters = [{ name: "c", cluster: { server: `https://127.0.0.1:${box.port}` } }];
     const config = { "current-context": "c", contexts: [{ name: "c", context: { cluster: "c" } }], clusters };
     box.write("host/etc/kubernetes/scheduler.conf", stringify(config));
-    const { code, stdout } = await check(box, scheduler(), `--host-root=${box.path("host")}`).ended;
-    expect({ code, stdout }).toEqual({ code: 7, stdout: expect.stringMatching(/scheduler\.conf does not answer/) });
+    const { code, stderr } = await check(box, scheduler(), `--host-root=${box.path("host")}`).ended;
+    expect({ code, stderr }).toEqual({ code: 7, stderr: expect.stringMatching(/scheduler\.conf does not answer/) });
   });
 
   test("gives the node's last place to one of two at once, and tells the other why not", async ({ box, expect }) => {
@@ -176,7 +176,7 @@ describe.concurrent("check", () => {
     box.write(path, `${new Date().toISOString()} stderr F Error: unknown flag: --x\n`);
     expect(await checking.ended).toMatchObject({
       code: 7,
-      stdout: expect.stringContaining("a copy calls any KMS socket of --encryption-provider-config"),
+      stderr: expect.stringContaining("a copy calls any KMS socket of --encryption-provider-config"),
     });
   });
 

@@ -65,7 +65,9 @@ describe.concurrent("doctor", { timeout: 120_000 }, () => {
     const before = box.snapshot();
     const { code, stdout } = await doctor();
     expect(code).toBe(8);
-    expect(stdout).toMatch(/^PROBLEM +guard is not running.*\n +Fix: Run `systemctl enable --now/m);
+    expect(stdout).toMatch(
+      /^PROBLEM +guard is not running.*\n +web is not guarded\n.*\n +Fix: Run `systemctl enable --now/m,
+    );
     expect(Object.keys(await problems())).toEqual(["guard", "pod", "last-known-good"]);
     expect(box.snapshot()).toEqual(before);
   });

@@ -42,7 +42,7 @@ describe.concurrent("edit", { timeout: 120_000 }, () => {
     await editing.answer("\n");
     const { code, stdout } = await editing.ended;
     expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/\+ +imagePullPolicy: Always/) });
-    expect(box.read("shown/1")).toMatch(/^# startup-monitor: web would fail .*imagePullPolicy/);
+    expect(box.read("shown/1")).toMatch(/^# startup-monitor: .*imagePullPolicy.*\n# startup-monitor: web would fail/);
     expect(box.read(FILE)).toBe(live(box).replace("Never", "Always"));
     expect([box.list("manifests"), box.list(DRAFTS)]).toEqual([["web.yaml"], []]);
   });
@@ -130,7 +130,7 @@ describe.concurrent("edit", { timeout: 120_000 }, () => {
   });
 
   test.for([
-    ["a guard", "guard goes on, and `startup-monitor wait --target-name=web` gives the verdict"],
+    ["a guard", "guard goes on, and `startup-monitor wait web` gives the verdict"],
     ["no guard", "no guard is running, so nothing will undo this change if it fails"],
   ])("says after Ctrl-C with %s that the edit is live and on trial", async ([mode, outlook], { box, expect }) => {
     box.write(FILE, box.pod({ flags: ["--status=200"] }));

@@ -223,7 +223,7 @@ describe.concurrent("guard, with the files that a pod reads,", { timeout: 120_00
     box.startKubelet();
     box.guard();
     await reaches(box, { phase: "Healthy", files: [{ path: `${tracked}/a.cfg` }], untrackedFolders: [other] });
-    expect((await box.run("status")).stdout).toContain(`does not track the files in ${other}`);
+    expect((await box.run("status", "web")).stdout).toContain(`does not track the files in ${other}`);
     const path = box.write("etc/conf.d/b.cfg", "b\n");
     await reaches(box, { findings: [{ reason: "FileChanged", path }] });
   });

@@ -90,7 +90,7 @@ describe.concurrent("guard", () => {
     ]) {
       expect(await edit(box, bad)).toMatchObject({
         code: 3,
-        stdout: expect.stringMatching(`InvalidManifest.*${words}`),
+        stdout: expect.stringMatching(`${words}.*\n.*InvalidManifest`),
       });
       expect(box.read(FILE)).toBe(recommented);
     }
@@ -255,7 +255,7 @@ describe.concurrent("guard", () => {
     box.write("manifests/db.yaml", box.pod({ ...db, flags: ["--status=500"] }));
     expect(await edit(box, box.pod({ flags: ["--note=good"] }))).toMatchObject({
       code: 3,
-      stdout: expect.stringContaining("db: fell back"),
+      stdout: expect.stringMatching(/^db: .*\n {2}fell back/m),
     });
     box.write("manifests/new.yaml", "kind: [");
     expect((await box.run("wait")).code).toBe(5);

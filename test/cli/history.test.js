@@ -36,10 +36,11 @@ describe.concurrent("history", { timeout: 120_000 }, () => {
 
     const lines = (await box.run("history")).stdout.split("\n");
     expect(lines).toEqual([
-      expect.stringMatching(/^TARGET +REVISION +TIME +VERDICT +CHANGED +CAUSE$/),
-      expect.stringMatching(/^web +3 \(last-known-good\) +20\S+Z +Healthy +\+ --note +-$/),
-      expect.stringMatching(/^web +2 +\S+ +FellBack +\+ --prot +CrashLooping: .*unknown flag: --prot/),
-      expect.stringMatching(/^web +1 +\S+ +Healthy /),
+      "web (* is last-known-good):",
+      expect.stringMatching(/^REVISION +TIME \(UTC\) +VERDICT +CHANGED +CAUSE$/),
+      expect.stringMatching(/^3\* +20\S+ \S+ +Healthy +\+ --note +-$/),
+      expect.stringMatching(/^2 +\S+ \S+ +FellBack +\+ --prot +Error: unknown flag: --prot/),
+      expect.stringMatching(/^1 +\S+ \S+ +Healthy /),
     ]);
     const { targets } = JSON.parse((await box.run("history", "web", "--output=json")).stdout);
     expect(targets[0].revisions[0]).toMatchObject({ revision: 3, comparedWith: 1, changes: ["+ --note"] });
@@ -49,7 +50,7 @@ describe.concurrent("history", { timeout: 120_000 }, () => {
     expect((await box.run("wait")).code).toBe(3);
     expect((await box.run("retry")).code).toBe(0);
     expect((await box.run("wait")).code).toBe(0);
-    expect((await box.run("history")).stdout).toMatch(/^web +4 .*Healthy +\+ --note /m);
+    expect((await box.run("history")).stdout).toMatch(/^4\* .*Healthy +\+ --note /m);
   });
 
   test("names the file that a pod restarted with, and leaves its contents in the stored copies", async ({

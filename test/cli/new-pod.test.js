@@ -23,7 +23,7 @@ describe.concurrent("a new pod that fails", { timeout: 180_000 }, () => {
     box.startKubelet();
     if (mode === "a guard") await runningGuard(box);
     const { code, stdout } = await apply(box, crashing(box)).ended;
-    expect({ code, stdout }).toEqual({ code: 3, stdout: expect.stringMatching(/unknown flag: --wrong.*was removed/) });
+    expect({ code, stdout }).toEqual({ code: 3, stdout: expect.stringMatching(/unknown flag: --wrong.*was removed/s) });
     expect(stdout).toContain(`is kept in ${box.path(KEPT)}`);
     expect([box.list("manifests"), box.read(KEPT)]).toEqual([[], crashing(box)]);
     expect(await box.status()).toMatchObject({ phase: "Failed", reason: "CrashLooping", removedTo: box.path(KEPT) });

@@ -17,15 +17,15 @@ describe.concurrent("a switch", () => {
 
   test.for([
     ["status", "--diff", "false"],
-    ["rollback", "--force", "web"],
-    ["rollback", "--files", "web"],
+    ["rollback", "--force", "no"],
+    ["restart", "--check", "false"],
     ["guard", "--print-manifest", "true"],
     ["install", "--dry-run", "0"],
     ["install", "--startup-monitor", "auto"],
   ])("of %s, such as %s, does not take %s", async ([command, name, word], { box, expect }) => {
     expect(await box.run(command, name, word)).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining(`Unknown argument: ${word}`),
+      stderr: expect.stringMatching(`(Unknown argument:|only after =, not) ${word}`),
     });
   });
 

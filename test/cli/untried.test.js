@@ -77,7 +77,7 @@ describe.concurrent("check", () => {
     box.write("host/var/lib/etcd/restored-one-level-too-deep/member/snap/db", "data");
     expect(await box.run("check", draft, ...box.observing, `--host-root=${box.path("host")}`)).toMatchObject({
       code: 7,
-      stdout: expect.stringContaining("was in /var/lib/etcd, and is no longer there"),
+      stderr: expect.stringContaining("was in /var/lib/etcd, and is no longer there"),
     });
   });
 
@@ -88,7 +88,7 @@ describe.concurrent("check", () => {
     const draft = box.write("draft.yaml", stringify(kubeadmPod("etcd", [], (_, pod) => delete pod.spec.hostNetwork)));
     expect(await box.run("check", draft, ...box.observing)).toMatchObject({
       code: 7,
-      stdout: expect.stringContaining("hostNetwork"),
+      stderr: expect.stringContaining("hostNetwork"),
     });
   });
 

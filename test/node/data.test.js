@@ -65,7 +65,7 @@ test.concurrent("a kube-apiserver that fails its probes and has encrypted a Secr
   await node.exec(["grep", "-rq", "k8s:enc:aescbc:v1:one", "/var/lib/etcd/member"]);
 
   const { code, stdout } = await wait("kube-apiserver");
-  expect(stdout).toMatch(/FallbackUnsafe.*--encryption-provider-config/);
+  expect(stdout).toMatch(/--encryption-provider-config.*FallbackUnsafe/s);
   expect(stdout).not.toContain(key.secret);
   expect([code, node.read(fileOf("kube-apiserver"))]).toEqual([4, edited]);
   expect(atob((await node.get("secret", "precious")).data.word)).toBe("irreplaceable");

@@ -93,7 +93,7 @@ test("a tab in the YAML is undone byte for byte", async () => {
   node.write(fileOf("kube-apiserver"), before.replace("    - --event-ttl", "\t- --event-ttl"));
   expect(await wait("kube-apiserver")).toMatchObject({
     code: 3,
-    stdout: expect.stringMatching(/InvalidManifest.*line \d+: Tabs/),
+    stdout: expect.stringMatching(/line \d+: Tabs.*InvalidManifest/s),
   });
   expect(node.read(fileOf("kube-apiserver"))).toBe(before);
 });

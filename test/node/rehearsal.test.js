@@ -145,10 +145,9 @@ describe("check", () => {
     for (const log of [`${changes.AUDIT_FOLDER}/audit.log`, "/var/log/audit.log"]) {
       expect(existsSync(node.path(log)), log).toBe(false);
     }
-    await node.until("the copies' mirror pods to go", async () => {
-      const { items } = await node.get("-A", "pods");
-      return items.every(({ metadata }) => COMPONENTS.some((name) => metadata.name === `${name}-${NODE}`));
-    });
+    const { items } = await node.get("-A", "pods");
+    expect(items.map(({ metadata }) => metadata.name)).toEqual(COMPONENTS.map((name) => `${name}-${NODE}`));
+    expect(node.read("/var/log/kubelet.log")).not.toMatch(/Deleting a mirror pod.*rehearsal/);
   });
 });
 

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { stringify } from "yaml";
+import { parse, stringify } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
 import { COMMAND, MANIFESTS, RESOURCES } from "./support/real-node.js";
 import { debianRoot, SystemdHost } from "./support/systemd-host.js";
@@ -344,11 +344,29 @@ describe("the playbook", () => {
     expect([code, changed], stdout).toEqual([0, [0, 0]]);
   });
 
+  test("rolls a new file with its manifest, then new contents, and then a restart", async () => {
+    const to = "/etc/kubernetes/web/config";
+    const reading = parse(pod({ flags: [`--config-file=${to}`], volumeMounts: [{ name: "config", mountPath: to }] }));
+    reading.spec.volumes = [{ name: "config", hostPath: { path: to } }];
+    const roll = (contents, more) => {
+      fs.writeFileSync(join(scratch, "config"), contents);
+      return play({ file: "config", to, ...more }, stringify(reading));
+    };
+    const contents = () => fleet.map((host) => host.read(to));
+    expect(await roll("one", { manifest: "web.yaml" })).toMatchObject({ code: 0 });
+    expect([await roll("two"), contents()]).toMatchObject([{ code: 0, changed: [1, 1] }, ["two", "two"]]);
+    expect(await play({ restart: "--stale" })).toMatchObject({ code: 0, changed: [0, 0] });
+    expect(await play({ restart: "web" })).toMatchObject({ code: 0, changed: [1, 1] });
+    expect([await roll("broken"), contents()]).toMatchObject([{ code: 2 }, ["two", "two"]]);
+    expect((await fleet[1].status()).phase).toBe("Healthy");
+  });
+
   test("stops at the first node that a manifest fails on", async () => {
+    const before = fleet[1].read(live);
     const { code, stdout } = await play({ manifest: "web.yaml" }, pod({ flags: ["--prot=1"] }));
     expect([code, stdout]).toEqual([2, expect.stringContaining("unknown flag: --prot")]);
     expect(stdout.slice(stdout.indexOf("PLAY [Roll out"), stdout.indexOf("PLAY RECAP"))).not.toContain("cp2");
-    expect(fleet[1].read(live)).toBe(good);
+    expect(fleet[1].read(live)).toBe(before);
     await answers(fleet[0], 8080);
   });
 });

@@ -107,7 +107,7 @@ describe("under the shipped installer pod", () => {
       stdout: expect.stringContaining("fell back from revision 5 to revision 4"),
     });
     const { stdout } = await node.command("status", "--diff");
-    expect(stdout).toMatch(/kube-apiserver +FellBack +5 +4 +- +CrashLooping/);
+    expect(stdout).toMatch(/kube-apiserver +FellBack +5 +4 +CrashLooping/);
     expect(stdout).toContain("Error: unknown flag: --audit-polcy");
     expect(stdout).toMatch(/^\+ +- --audit-polcy=x$/m);
 

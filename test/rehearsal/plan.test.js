@@ -30,7 +30,7 @@ describe.each(COMPONENTS)("the copy of %s", (name) => {
 
   test("is a valid pod that nothing selects, and that stops by itself", () => {
     expect(validate(pod, "v1.34.3")).toBeUndefined();
-    expect(pod.metadata).toEqual({ name: "copy", namespace: "kube-system" });
+    expect(pod.metadata).toEqual({ name: "copy", namespace: "startup-monitor-rehearsal" });
     expect(pod.spec).toMatchObject({ restartPolicy: "Never", activeDeadlineSeconds: 130 });
     expect(JSON.stringify(pod)).not.toMatch(/Probe|priority|"ports"|OrCreate/);
   });

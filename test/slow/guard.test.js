@@ -238,7 +238,7 @@ test("an edit that serves from a second etcd and fails its probes stays", async 
   await node.until("the new revision to refuse probes", async () => (await node.exec(probe)).includes("Unauthorized"));
   await storeSecret("moved", "events", "/registry/secrets/default/moved");
 
-  expect(await wait()).toMatchObject({ code: 4, stdout: expect.stringMatching(/FallbackUnsafe.*--etcd-servers/) });
+  expect(await wait()).toMatchObject({ code: 4, stdout: expect.stringMatching(/--etcd-servers.*FallbackUnsafe/s) });
   expect(live()).toBe(moved);
 
   await accept(edited(accepted, [SECOND_ETCD]));

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { parseManifest } from "../../src/manifest/parse.ts";
+import { changesBetween } from "../../src/manifest/pod-changes.ts";
 import { contentsDiff, manifestDiff } from "../../src/status/diff.ts";
-import { changesBetween } from "../../src/status/pod-changes.ts";
 import { COMMAND_LINES, FILES } from "../support/secrets.js";
 
 const kubeadm = (name) => readFileSync(new URL(`../fixtures/kubeadm/${name}.yaml`, import.meta.url), "utf8");

@@ -163,6 +163,17 @@ export class Sandbox {
     return this.spawn([COMMAND, command, ...this.place, ...observing, ...flags]).ended;
   }
 
+  /** A command that may have to judge a change itself. */
+  change(command, ...words) {
+    return this.spawn([
+      COMMAND,
+      command,
+      ...this.place,
+      ...(command === "logs" ? this.observing : this.watching),
+      ...words,
+    ]);
+  }
+
   monitorCommand(revision, ...flags) {
     return [COMMAND, "--target-name=web", `--revision=${revision}`, ...this.place, ...this.watching, ...flags];
   }

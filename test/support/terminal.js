@@ -4,8 +4,8 @@ import { COMMAND } from "./sandbox.js";
 const quoted = (word) => `'${word}'`;
 
 /** Runs a command on a terminal of its own. */
-export function onTerminal(box, words, variables = {}) {
-  const command = [COMMAND, ...words, ...box.place, ...box.watching].map(quoted).join(" ");
+export function onTerminal(box, words, variables = {}, flags = box.watching) {
+  const command = [COMMAND, ...words, ...box.place, ...flags].map(quoted).join(" ");
   const env = { ...process.env, ...variables, SHELL: "/bin/sh" };
   const terminal = box.spawn(["script", "-qec", `exec ${command}`, "/dev/null"], { env, cwd: box.root });
   let screen = "";

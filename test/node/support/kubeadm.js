@@ -74,6 +74,9 @@ export async function storeKubeadmConfig(node, extraArgs = []) {
   });
   node.write("/var/lib/cluster.yaml", node.read("/var/lib/kubeadm.yaml") + more);
   await node.exec(["kubeadm", "init", "phase", "upload-config", "kubeadm", "--config=/var/lib/cluster.yaml"]);
+  const kubelet = stringify({ apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" });
+  const metadata = { name: "kubelet-config", namespace: "kube-system" };
+  await node.apply({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { kubelet } });
 }
 
 /** An etcd of one member, named `events`, with its clients on port 2479. */
