@@ -156,6 +156,6 @@ function printReports(reports: Report[], kubeadm: string, folder: string | undef
     if (notKept.length > 0) printParagraph(notKept.join(", ") + advice, "  not kept by a patch: ", "yellow");
   }
   if (reports.some(({ patch }) => patch)) print(`\nGive kubeadm --patches=${folder} at every upgrade of this node.`);
-  else if (!folder && reports.some(({ diff }) => diff))
+  else if (!folder && reports.some(({ dropped, reset }) => dropped.length + reset.length > 0))
     print("\n--write-patches=DIR writes patches for kubeadm that keep it.");
 }

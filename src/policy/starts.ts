@@ -8,12 +8,14 @@ const SAME_START_MS = 2000;
 export function startsSince(before: Start | undefined, runs: Run[]): number {
   const last = runs.at(-1);
   if (!last) return 0;
-  // A pod that comes back after its logs were deleted counts its restarts from zero again.
+  // A pod that comes back counts its restarts anew, from the last log that the kubelet has not deleted.
   const isRecounted = ({ restart, startedAt }: Start): boolean =>
     last.restart < restart
       ? last.startedAt > startedAt
       : runs.some((run) => run.restart === restart && Math.abs(run.startedAt - startedAt) > SAME_START_MS);
-  return before && !isRecounted(before) ? Math.max(0, last.restart - before.restart) : last.restart + 1;
+  if (before && !isRecounted(before)) return Math.max(0, last.restart - before.restart);
+  const left = before && runs.findLast((run) => run.restart < before.restart && run.startedAt < before.startedAt);
+  return last.restart - (left?.restart ?? -1);
 }
 
 export function hasStartedSince({ starts }: Baseline, { uid, containers }: PodInstance): boolean {

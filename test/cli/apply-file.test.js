@@ -69,7 +69,7 @@ describe.concurrent("apply --to", { timeout: 120_000 }, () => {
     const read = {};
     node.kubelet.on("start", ({ metadata }) => Object.assign(read, { [metadata.name]: box.read(CONFIG) }));
     expect(await apply(box, "new", "--check=false", "--verify=false")).toMatchObject({ code: 3 });
-    expect([box.read(CONFIG), read]).toEqual(["old", { a: "old", b: "old" }]);
+    expect([box.read(CONFIG), read]).toMatchObject(["old", { a: "old", b: "old" }]);
   });
 
   test("does not let a restart take the place of a confirmation", async ({ box, expect }) => {

@@ -46,7 +46,7 @@ test("kubeadm's own rendering shows the drift, and takes patches that keep it", 
   const before = await files();
   const { targets } = await json("drift", "--write-patches=/var/lib/patches");
   expect(targets).toMatchObject([
-    { name: "etcd", added: expect.arrayContaining(["--feature-gates"]), notKept: [] },
+    { name: "etcd", added: expect.arrayContaining(["--experimental-initial-corrupt-check"]), notKept: [] },
     { name: API, dropped: expect.arrayContaining(["--audit-log-path"]), added: ["--authorization-mode"], notKept: [] },
     { name: "kube-controller-manager", dropped: [], reset: [], added: [] },
     { name: SCHEDULER, dropped: [], reset: ["--bind-address"], notKept: [] },
@@ -72,7 +72,7 @@ test("a typo in the audit policy is refused before it is live, and by restart on
 
 test("a file that kube-apiserver reloads is changed with no restart", async () => {
   const pid = await pidOf(API);
-  const next = node.read(AUTHORIZATION).replace("name: rbac", "name: roles");
+  const next = node.read(AUTHORIZATION).replace(/(.*Node\n.*\n)(.*RBAC\n.*\n)/, "$2$1");
   expect(await withDraft("apply", next, `--to=${AUTHORIZATION}`)).toMatchObject({
     code: 0,
     targets: [{ name: API, phase: "Healthy", check: { result: "Passed" } }],

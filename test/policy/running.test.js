@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { WallClock } from "../../src/monitor/wall-clock.ts";
 import { updatedBaseline } from "../../src/policy/baseline.ts";
 import { whichPodRuns } from "../../src/policy/running.ts";
+import { startsSince } from "../../src/policy/starts.ts";
 
 const DAY = 86_400;
 
@@ -132,4 +133,13 @@ test("an init container is complete once the pod has moved on, and a sidecar nev
   const live = manifest("b", 100, { initContainers });
   expect(look(live, [{ ...made, containers: inInit }])).toBe("new next setup:1 proxy:1");
   expect(look(live, [{ ...made, containers: { ...inInit, ...containers } }])).toBe("new next setup:done proxy:1 web:1");
+});
+
+test.for([
+  ["no log", [200], 1],
+  ["no log, and has crashed since", [200, 210], 2],
+  ["the logs of earlier restarts", [10, 20, 30, 200], 1],
+  ["those logs, and has crashed since", [10, 20, 30, 200, 210], 2],
+])("a pod that comes back to %s has only its own starts", ([, times, starts]) => {
+  expect(startsSince({ restart: 3, startedAt: 40_000 }, pod("a", 0, ...times).containers.web)).toBe(starts);
 });

@@ -57,6 +57,8 @@ export async function prepareForUpgrades(node) {
   for (const name of COMPONENTS) await node.exec(["ctr", "-n", "k8s.io", "images", "tag", TOOLBOX, imageOf(name)]);
   return ({ metadata, spec }) => {
     spec.containers[0].image = imageOf(metadata.name);
+    // As kubeadm writes one of its extraVolumes.
+    spec.volumes.at(-1).hostPath.type = "";
   };
 }
 
