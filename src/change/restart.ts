@@ -3,6 +3,7 @@ import { readManifest } from "../fs/manifests.ts";
 import { pruneOldEdits, storeEdit } from "../guard/edits.ts";
 import type { GuardedTarget } from "../guard/guarded-target.ts";
 import { whyPaused } from "../guard/pause.ts";
+import { keptForRestart } from "../guard/restart.ts";
 import { progressOf } from "../manifest/fallback.ts";
 import type { Request } from "../policy/states.ts";
 import { forgive } from "../policy/transitions.ts";
@@ -40,4 +41,18 @@ export function submitLive(
   target.save({ ...forgive(record, digest), requested: { ...request, digest } });
   pruneOldEdits(target);
   return { digest, after: record.lastTrial, revision };
+}
+
+/** For a command that ends before its own loop has finished the restart. Nobody would expect it to go on days later. */
+export function cancelRestart(target: GuardedTarget): void {
+  const { record, live } = target.read();
+  const { current, requested } = record;
+  if (!current?.restart && !requested?.restart) return;
+  if (live.kind === "revision" && keptForRestart(target.livePath))
+    target.apply({ kind: "write", revision: live.revision });
+  target.save({
+    ...record,
+    current: current && { ...current, restart: undefined },
+    requested: requested && { ...requested, restart: undefined },
+  });
 }

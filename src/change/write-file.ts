@@ -59,7 +59,7 @@ export function submitFile(
   destination: Destination,
   { files }: Reader,
   { realPath, old, next }: FileChange,
-  { approval }: Request,
+  { approval, hasPassed }: Pick<Request, "approval"> & { hasPassed: boolean },
 ): Change {
   const needsRestart = !files.every(isReloaded);
   const writtenFiles = Object.fromEntries(files.map(({ path }) => [path, digestOfBytes(next)]));
@@ -75,8 +75,8 @@ export function submitFile(
     });
   }
   change ??= submitLive(target, destination, request);
-  // No start will show that the pod has these contents.
-  const reloaded = needsRestart ? [] : filesAt(target, destination, Object.keys(writtenFiles));
+  // No start will show that the pod can use these contents, so only a rehearsal makes them good.
+  const reloaded = needsRestart || !hasPassed ? [] : filesAt(target, destination, Object.keys(writtenFiles));
   const { revision } = change;
   target.orWarn("the pod's files", () => record(target.files.snapshot(revision), reloaded));
   return change;

@@ -3,7 +3,16 @@ import { baseOfDraft, isDraftOfOtherContents } from "../change/draft.ts";
 import { readInput } from "../fs/input.ts";
 import { MAX_MANIFEST_BYTES, parseManifest } from "../manifest/parse.ts";
 import { MAX_FILE_BYTES } from "../tracked/read.ts";
-import { type Agreed, APPLY_FLAGS, agreeTo, checkChange, makeLive, refusalOf, yesFlag } from "./applying.ts";
+import {
+  type Agreed,
+  APPLY_FLAGS,
+  agreeTo,
+  type Checked,
+  checkChange,
+  makeLive,
+  refusalOf,
+  yesFlag,
+} from "./applying.ts";
 import { checkFile, makeFileLive, openFile, warnIfFinal } from "./applying-file.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -62,18 +71,9 @@ async function applyManifests(args: Args, sources: string[]): Promise<number> {
   const inputs: Input[] = [];
   for (const source of sources) inputs.push(await readManifestInput(args, source, showsValues, inputs));
 
-  const checked = [];
+  const checked: (Input & Checked)[] = [];
   for (const input of inputs) checked.push({ ...input, ...(await checkChange(args, input.bytes)) });
-  const isOne = inputs.length === 1;
-  if (checked.some((each) => "refusal" in each)) {
-    const results = checked.map((each): Result => {
-      if ("refusal" in each) return refusalOf(each.refusal);
-      return { code: 0, json: { changed: false, check: each.report && rehearsalJson(each.report) } };
-    });
-    const refused = checked.flatMap((each) => ("refusal" in each ? each.source : []));
-    if (!isOne) warn(`nothing was applied, because of ${refused.join(" and ")}`);
-    return finish(args, (isOne && results[0]) || combined(results));
-  }
+  if (checked.some((each) => "refusal" in each)) return finish(args, refusalOfAll(checked));
 
   // Every question comes before the first change.
   const changes: Agreed[] = [];
@@ -81,10 +81,26 @@ async function applyManifests(args: Args, sources: string[]): Promise<number> {
     if ("manifest" in each && each.destination)
       changes.push(await agreeTo(args, each.destination, each, { showsValues }));
   }
-  const [only] = isOne ? changes : [];
+  return toTheEnd(async () => finish(args, await makeAllLive(args, changes)));
+}
+
+function refusalOfAll(checked: (Input & Checked)[]): Result {
+  const results = checked.map((each): Result => {
+    if ("refusal" in each) return refusalOf(each.refusal);
+    return { code: 0, json: { changed: false, check: each.report && rehearsalJson(each.report) } };
+  });
+  const [first, second] = results;
+  if (first && !second) return first;
+  const refused = checked.filter((each) => "refusal" in each).map(({ source }) => source);
+  warn(`nothing was applied, because of ${refused.join(" and ")}`);
+  return combined(results);
+}
+
+async function makeAllLive(args: Args, changes: Agreed[]): Promise<Result> {
+  const [first, second] = changes;
+  if (first && !second) return makeLive(args, first);
   const nameOf = ({ destination }: Agreed): string => destination.layout.name;
-  const applyAll = async (): Promise<Result> => combined(await inTurn(changes, nameOf, (each) => makeLive(args, each)));
-  return toTheEnd(async () => finish(args, await (only ? makeLive(args, only) : applyAll())));
+  return combined(await inTurn(changes, nameOf, (each) => makeLive(args, each)));
 }
 
 async function readManifestInput(args: Args, source: string, showsValues: boolean, earlier: Input[]): Promise<Input> {

@@ -121,10 +121,9 @@ export async function makeFileLive(args: Args, file: CheckedFile): Promise<Resul
   else tell(args, `${path} is unchanged`);
 
   const results = await inTurn(readers, nameOf, (reader) => {
-    const report = reports.get(reader);
     // A person judges the change once, when every pod has it.
     const own = reader === readers.at(-1) ? approval : undefined;
-    return tryFile(args, reader, file, { approval: own, check: report && rehearsalJson(report) });
+    return tryFile(args, reader, file, { approval: own, report: reports.get(reader) });
   });
   const result = combined(results, { path, changed });
   const last = results.at(-1);
@@ -144,23 +143,22 @@ function tryFile(
   args: Args,
   reader: Reader,
   change: FileChange & { path: string },
-  { approval, check }: { approval?: Approval; check?: object } = {},
+  { approval, report }: { approval?: Approval; report?: Report } = {},
 ): Promise<Result> {
   const destination = destinationOfReader(args, reader);
   const { path, realPath, next } = change;
-  const [file] = reader.files;
+  const [name, within] = [nameOf(reader), reader.files.every(isReloaded) && reader.files[0]?.reloadedWithin];
   return tryLive(args, destination, {
     begun: `your change is live in ${path}`,
-    more: { check },
+    more: { check: report && rehearsalJson(report) },
     submit(target) {
       const isWritten = holds(realPath, next);
-      const submitted = submitFile(target, destination, reader, change, { approval });
+      const submitted = submitFile(target, destination, reader, change, {
+        approval,
+        hasPassed: report?.kind === "passed",
+      });
       if (!isWritten) tell(args, `wrote ${path}`);
-      const name = nameOf(reader);
-      tell(
-        args,
-        reader.files.every(isReloaded) ? `${name} reloads it within ${file?.reloadedWithin}` : `restarting ${name}`,
-      );
+      tell(args, within ? `${name} reloads it within ${within}` : `restarting ${name}`);
       return submitted;
     },
   });

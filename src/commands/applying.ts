@@ -57,8 +57,10 @@ export interface Accepted {
   report?: Report;
 }
 
+export type Checked = Accepted | { refusal: Report };
+
 /** Prints the check's result. A file that does not parse is refused even with `--check=false`. */
-export async function checkChange(args: Args, bytes: Buffer): Promise<Accepted | { refusal: Report }> {
+export async function checkChange(args: Args, bytes: Buffer): Promise<Checked> {
   const manifest = parseManifest(bytes);
   if (manifest.kind === "valid" && !args.need(checkFlag)) return { manifest };
   const report = await runRehearsal(args, bytes);

@@ -85,6 +85,7 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
     settings: { ...options.settings, reportsOnly: settings.onFailure === "report" || undefined },
     folders,
     watcher: new Watcher(folders.manifests),
+    onForgotten: (name) => reports.forget(name),
     guardedPodFor(layout, record) {
       const podLog = log.child({ target: layout.name });
       const parts = podPartsOf(watching, layout.name, podLog);

@@ -3,9 +3,9 @@ import { basename } from "node:path";
 import { type Destination, destinationNamed } from "../change/destination.ts";
 import { type Reader, staleFiles } from "../change/readers.ts";
 import type { Change } from "../change/request.ts";
+import { cancelRestart } from "../change/restart.ts";
 import { withLock } from "../fs/lock.ts";
 import type { GuardedTarget } from "../guard/guarded-target.ts";
-import { abandonRestart } from "../guard/restart.ts";
 import type { TrackedFile } from "../tracked/inventory.ts";
 import { Approver } from "./approving.ts";
 import { guardedTarget } from "./choose-target.ts";
@@ -47,6 +47,6 @@ export async function tryLive(
   const target = guardedTarget(args, destination);
   if (!target) throw new Error(`${destination.live.path} is no longer guarded`);
   const change = await withLock(target.layout.lock, () => submit(target));
-  guard.ifLeftEarly(() => guard.isRunning && abandonRestart(target.livePath));
+  guard.ifLeftEarly(() => guard.isRunning && cancelRestart(target));
   return guard.follow(name, change, more, new Approver(args, target, change));
 }

@@ -9,7 +9,7 @@ import { pruneRevisions } from "../store/prune.ts";
 import { messageOf } from "../text.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite } from "./late-write.ts";
-import { forgetRestart } from "./restart.ts";
+import { forgetRestart, keptForRestart } from "./restart.ts";
 
 const REVISIONS_KEPT = 20;
 
@@ -34,7 +34,8 @@ export function storeNextRevision(target: GuardedTarget, file: PresentFile): Sto
   const { store } = target;
   target.keepDisplacedEdit();
   endLateWrite(target);
-  forgetRestart(target.livePath);
+  const isSameManifest = file.kind === "valid" && file.digest === keptForRestart(target.livePath)?.digest;
+  if (!isSameManifest) forgetRestart(target.livePath);
   const revision = store.nextRevision();
   try {
     store.revisions.add(revision, file);

@@ -2,10 +2,9 @@
  * During a restart the person's own file keeps a hidden name, and one rename brings it back. So it ends with the same
  * bytes, owner and mode, and a symlink is still that symlink.
  */
-import { linkSync, renameSync, rmSync } from "node:fs";
+import { linkSync, rmSync } from "node:fs";
 import { hiddenSibling } from "../fs/atomic.ts";
 import { type ValidFile, validManifest } from "../fs/manifests.ts";
-import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 
 function pathOf(livePath: string): string {
   return hiddenSibling(livePath, "restarting");
@@ -22,11 +21,4 @@ export function keptForRestart(livePath: string): ValidFile | undefined {
 
 export function forgetRestart(livePath: string): void {
   rmSync(pathOf(livePath), { force: true });
-}
-
-/** For a command that ends before its own loop has brought the file back. */
-export function abandonRestart(livePath: string): void {
-  const [kept, live] = [keptForRestart(livePath), validManifest(livePath)];
-  const isSame = kept && live && withoutFallbackAnnotations(kept.bytes).equals(withoutFallbackAnnotations(live.bytes));
-  if (isSame) renameSync(kept.path, livePath);
 }

@@ -31,6 +31,7 @@ export interface SupervisorParts {
   /** Guard's own, which it holds already. */
   presence: Presence;
   guardedPodFor(layout: Layout, record: GuardRecord): GuardedPod;
+  onForgotten(name: string): void;
 }
 
 /** Guards each manifest in the folder. They turn apart, so that a pod that hangs delays no other. */
@@ -148,6 +149,7 @@ export class Supervisor {
       if (!(await withLock(lock, () => forgetUnlessBack(target)))) return false;
       this.#pods.delete(name);
       this.#files.delete(name);
+      this.parts.onForgotten(name);
       this.parts.log.info({ target: name }, `forgot ${name}, whose manifest has gone`);
       return true;
     } catch (error) {

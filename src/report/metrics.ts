@@ -69,6 +69,7 @@ export function metrics(path: string, isGuard: boolean): Reporter {
     name: path,
     wants: "latest",
     repeatMs: () => (isGuard ? HEARTBEAT_MS : undefined),
+    forget: (name) => void latest.delete(name),
     async deliver(report) {
       latest.set(report.status.name, report);
       const lines = METRICS.flatMap(({ name, type, help, samples }) => {

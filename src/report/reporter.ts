@@ -22,6 +22,8 @@ export interface Reporter {
   /** Delivers the same state again after so long, for what can drift or must show a sign of life. */
   repeatMs?(transition: Transition): number | undefined;
   deliver(report: Report): Promise<void>;
+  /** For one that would otherwise go on telling of a pod that has gone. */
+  forget?(name: string): void;
 }
 
 /** A failure that trying again would not fix. */

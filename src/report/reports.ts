@@ -70,6 +70,13 @@ export class Reports {
     return true;
   }
 
+  forget(name: string): void {
+    for (const outbox of this.#outboxes.get(name) ?? []) outbox.close();
+    this.#outboxes.delete(name);
+    this.#latest.delete(name);
+    for (const reporter of this.reporters) reporter.forget?.(name);
+  }
+
   close(): void {
     for (const outbox of [...this.#outboxes.values()].flat()) outbox.close();
   }

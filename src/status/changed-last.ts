@@ -1,4 +1,4 @@
-/** A restart, or a renewed certificate, makes a revision with nothing in it that `rollback` could undo. */
+/** A restart with no changed file makes a revision with nothing in it that `rollback` could undo. */
 import { readManifest } from "../fs/manifests.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { liveTrial } from "../policy/disk.ts";
@@ -11,8 +11,11 @@ export function hasNothingToUndo(target: DiskTarget, revision: number, older: nu
   const { store } = target;
   const digest = store.revision(revision)?.digest;
   if (!(target instanceof GuardedTarget) || !digest || digest !== store.revision(older)?.digest) return false;
+  // A file that the pod reloads may not be in the snapshot of what it started with.
+  const hasWritten = (trial: Trial): boolean =>
+    trial.revision > older && trial.revision <= revision && !!trial.writtenFiles && !goalOf(trial.state);
   const changed = changedEntries(target.files.snapshot(older), target.files.snapshot(revision));
-  return changed.every(([old]) => old.kind !== "copied");
+  return changed.length === 0 && !allTrials(store.load()).some(hasWritten);
 }
 
 /** Nothing where no pod has changed since it was first seen. */
@@ -26,9 +29,7 @@ function lastChangeOf(target: DiskTarget): number {
   const disk = target.read();
   if (file.kind === "missing") return 0;
   if (!liveTrial(disk)) return target.owner === "installer" || disk.record.current ? file.changedAt : 0;
-  const isChange = ({ state, revision, replaced, writtenFiles }: Trial): boolean =>
-    goalOf(state) !== undefined ||
-    writtenFiles !== undefined ||
-    (replaced !== undefined && !hasNothingToUndo(target, revision, replaced));
+  const isChange = ({ state, revision, replaced }: Trial): boolean =>
+    goalOf(state) !== undefined || (replaced !== undefined && !hasNothingToUndo(target, revision, replaced));
   return allTrials(target.store.load()).find(isChange)?.began ?? 0;
 }

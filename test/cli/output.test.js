@@ -129,7 +129,7 @@ describe.concurrent("for three in the morning,", { timeout: 120_000 }, () => {
   test.for(["a guard", "no guard"])(
     "a pod that has gone is said to have, and is forgotten with %s",
     async (mode, { box, expect }) => {
-      const guard = await guarded(box);
+      const guard = await guarded(box, () => box.guard(`--metrics-file=${box.path("guard.prom")}`));
       expect(await box.run("prune", "web")).toMatchObject({
         code: 2,
         stderr: expect.stringContaining("still has its manifest"),
@@ -148,6 +148,7 @@ describe.concurrent("for three in the morning,", { timeout: 120_000 }, () => {
       box.write("manifests/db.yaml", box.pod({ name: "db" }));
       expect((await box.run("wait")).code).toBe(0);
       expect(box.list("resources").filter((name) => name.startsWith("web"))).toEqual([]);
+      expect(box.read("guard.prom")).not.toContain('target="web"');
     },
   );
 

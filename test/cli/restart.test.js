@@ -81,6 +81,7 @@ describe.concurrent("restart", { timeout: 120_000 }, () => {
     await until("the nudge", () => box.read(FILE).includes("nudge"));
     expect(await restarting.stop("SIGINT")).toMatchObject({ code: 130 });
     expect([box.read(FILE), box.list("manifests")]).toEqual([box.pod(), ["web.yaml"]]);
+    await box.guard().logged('"phase":"Healthy","revision":2');
   });
 
   test("lets a save that comes meanwhile win", async ({ box, expect }) => {

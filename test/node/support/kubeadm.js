@@ -1,6 +1,6 @@
 import { parse, stringify } from "yaml";
 import { TOOLBOX } from "./images.js";
-import { MANIFESTS } from "./real-node.js";
+import { MANIFESTS, NODE } from "./real-node.js";
 import { isKubernetesFrom, which } from "./tools.js";
 
 export const COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -79,6 +79,8 @@ export async function storeKubeadmConfig(node, extraArgs = []) {
   const kubelet = stringify({ apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" });
   const metadata = { name: "kubelet-config", namespace: "kube-system" };
   await node.apply({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { kubelet } });
+  const socket = "kubeadm.alpha.kubernetes.io/cri-socket=unix:///run/containerd/containerd.sock";
+  await node.kubectl("annotate", "--overwrite", "node", NODE, socket);
 }
 
 /** An etcd of one member, named `events`, with its clients on port 2479. */
