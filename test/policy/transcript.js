@@ -74,6 +74,8 @@ const FACTS = {
     node.set({ asked: { ...node.asked, [kind]: { withinMs: seconds && seconds * 1000 } } }),
   approved: (node, [kind]) => node.amendApproval({ [kind]: undefined }),
   unverified: (node, _, failure) => node.amendApproval({ verify: { failure } }),
+  // What `restart` asks for, with the number of its revision, and the files that `apply --to` has written for it.
+  "request-restart": (node, [revision, ...written]) => node.requestRestart(Number(revision), written),
   // When etcd's data directory got its data, in seconds, or `never`.
   made: (node, [at]) => node.set({ dataMadeAt: at === "never" ? at : EPOCH + Number.parseFloat(at) * 1000 }),
 
@@ -207,9 +209,22 @@ class Node {
   }
 
   restartAs(revision) {
+    this.#renumber(revision);
+    this.start();
+  }
+
+  requestRestart(revision, written) {
+    for (const path of written) this.changeFile(path);
+    const files = this.files?.changed.filter(({ path }) => written.includes(path)) ?? [];
+    const writtenFiles = Object.fromEntries(files.map(({ path, contents }) => [path, contents]));
+    this.#renumber(revision);
+    this.run("previous");
+    this.record = { ...this.record, requested: { digest: this.live.digest, restart: "owed", writtenFiles } };
+  }
+
+  #renumber(revision) {
     this.#store(revision, [`as=${this.live.revision}`]);
     Object.assign(this.live, { revision });
-    this.start();
   }
 
   setCheck(check, outcome, credentials) {
@@ -333,6 +348,7 @@ class Node {
   #apply(step) {
     if (step.kind === "mark-good") this.linked = step.revision;
     if (step.kind === "nudge") Object.assign(this.live, { nudges: step.count, changedAt: this.now.wall });
+    if (step.kind === "begin-restart") Object.assign(this.live, { nudges: 1, changedAt: this.now.wall });
     if (step.kind === "restore-files" && !this.restoresFail) {
       for (const path of Object.keys(step.rejectedFiles)) this.#writeFile(path);
     }
@@ -374,6 +390,7 @@ function describeStep({ kind, revision, to, nudges, wanted, count, rescue, uid, 
     "keep-logs": `of ${uid}`,
     "mark-good": revision,
     nudge: count,
+    "begin-restart": "of the pod",
     remove: "the manifest",
     rescue: `${rescue?.stage} ${rescue?.pod}`,
   };

@@ -101,9 +101,9 @@ recipe("Upgrading", async (_run, heading) => {
   const [writing, upgrading] = stepsOf(heading);
   await runStep(node, writing);
   // As a later kubeadm does, this moves the other flags along.
-  await storeKubeadmConfig(node, [{ name: "allow-metric-labels", value: "" }]);
+  await storeKubeadmConfig(node, [{ name: "anonymous-auth", value: "true" }]);
   await runStep(node, upgrading);
-  expect(node.read(fileOf(API))).toContain("--allow-metric-labels");
+  expect(node.read(fileOf(API))).toContain("--anonymous-auth=true");
   expect([await secret(), await isAudited("upgraded")]).toEqual(["hush", true]);
   for (const name of COMPONENTS) expect(await guarded.findings("SettingsDropped", name)).toEqual([]);
 });
