@@ -10,6 +10,7 @@ import { COMMAND } from "../support/sandbox.js";
 
 const ALONE = ["--runtime-endpoint=none", "--host-root=none", "--kubelet-health-url=none"];
 const IMAGE = kubeadmPod("kube-scheduler").spec.containers[0].image;
+const COPY_NAMESPACE = "startup-monitor-rehearsal";
 
 const scheduler = (...args) => stringify(kubeadmPod("kube-scheduler", ...args));
 const copies = (box) => box.list("manifests").filter((name) => name.startsWith("startup-monitor-rehearsal-"));
@@ -29,7 +30,7 @@ async function runtimeWithImage(box) {
 }
 
 function log(box, name, line) {
-  const path = `logs/kube-system_${name}-node1_uid/kube-scheduler/0.log`;
+  const path = `logs/${COPY_NAMESPACE}_${name}-node1_uid/kube-scheduler/0.log`;
   box.write(path, `${new Date().toISOString()} stderr F ${line}\n`);
 }
 
@@ -55,7 +56,7 @@ describe.concurrent("check", () => {
     const checking = check(box, scheduler(["--v=3"]), runtime.flag, "--output=json");
     const name = await copyName(box);
     log(box, name, "Error: cannot use https://admin:hunter2@example.com");
-    const sandbox = runtime.addSandbox({ name, namespace: "kube-system" });
+    const sandbox = runtime.addSandbox({ name, namespace: COPY_NAMESPACE });
     runtime.addContainer(sandbox, { name: "kube-scheduler", exit: { exitCode: 1 } });
     const { code, stdout } = await checking.ended;
     expect(code).toBe(7);
@@ -172,7 +173,7 @@ describe.concurrent("check", () => {
       for (const kind of ["startupProbe", "livenessProbe", "readinessProbe"]) delete container[kind];
     });
     const checking = check(box, stringify(pod));
-    const path = `logs/kube-system_${await copyName(box)}-node1_uid/kube-apiserver/0.log`;
+    const path = `logs/${COPY_NAMESPACE}_${await copyName(box)}-node1_uid/kube-apiserver/0.log`;
     box.write(path, `${new Date().toISOString()} stderr F Error: unknown flag: --x\n`);
     expect(await checking.ended).toMatchObject({
       code: 7,

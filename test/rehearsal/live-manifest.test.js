@@ -1,6 +1,6 @@
 /** A check that the manifest of a working pod fails too says nothing about a change. */
 import { describe } from "vitest";
-import { stringify } from "yaml";
+import { parse, stringify } from "yaml";
 import { until } from "../../demo/until.ts";
 import { HostFiles } from "../../src/fs/host-files.ts";
 import { validate } from "../../src/manifest/validate.ts";
@@ -32,9 +32,10 @@ async function nodeWith(box, live, lastWords = () => "Error: unknown flag: --rea
     const file = box.list("manifests").find((name) => name.startsWith("startup-monitor") && !copies.includes(name));
     if (!file) return;
     copies.push(file);
-    const [name, uid] = [file.replace(".yaml", ""), String(copies.length).repeat(32)];
-    box.logRun({ name, uid, container: "kube-scheduler", lines: [lastWords(box.read(`manifests/${file}`))] });
-    const sandbox = Object.assign(runtime.addSandbox({ name, uid }), { state: "SANDBOX_NOTREADY" });
+    const text = box.read(`manifests/${file}`);
+    const copy = { ...parse(text).metadata, uid: String(copies.length).repeat(32) };
+    box.logRun({ ...copy, container: "kube-scheduler", lines: [lastWords(text)] });
+    const sandbox = Object.assign(runtime.addSandbox(copy), { state: "SANDBOX_NOTREADY" });
     runtime.addContainer(sandbox, { name: "kube-scheduler", exit: { exitCode: 1 } });
   }, 20);
   box.onEnd(() => clearInterval(kubelet));

@@ -121,9 +121,17 @@ export class Sandbox {
   }
 
   /** One run of a container, as the kubelet logs it. */
-  logRun({ name = "web", container = name, uid = "uid", restart = 0, at = new Date(Date.now() + 20), lines }) {
+  logRun({
+    name = "web",
+    namespace = "demo",
+    container = name,
+    uid = "uid",
+    restart = 0,
+    at = new Date(Date.now() + 20),
+    lines,
+  }) {
     const text = lines.map((line) => `${at.toISOString()} stderr F ${line}\n`).join("");
-    return this.write(`logs/demo_${name}-node1_${uid}/${container}/${restart}.log`, text);
+    return this.write(`logs/${namespace}_${name}-node1_${uid}/${container}/${restart}.log`, text);
   }
 
   startKubelet() {
