@@ -23,6 +23,8 @@ export const MONITOR = fileURLToPath(new URL("../dist/main.js", import.meta.url)
 const IMAGES: Record<string, Command> = { operand: OPERAND, "startup-monitor": [MONITOR] };
 /** A real kubelet waits 0.6, 15 and 29 s. */
 const BACK_OFF_MS = [300, 900, 1500];
+/** A real kubelet's back-off leaves 15 s to read an ended run's log. Ours would leave hardly more than one poll. */
+const OLD_LOG_KEPT_MS = 4000;
 const SCAN_MS = 50;
 /** A real kubelet lets the pod of a manifest that has stopped parsing run on until its rescan, for up to 20 s. */
 const RESCAN_MS = 2500;
@@ -125,7 +127,10 @@ export class Kubelet extends EventEmitter<Events> {
     const { pod } = worker;
     const folder = join(worker.logFolder, container.name);
     fs.mkdirSync(folder, { recursive: true });
-    fs.rmSync(join(folder, `${restart - 2}.log`), { force: true });
+    const removeOldLog = (): void => {
+      if (!worker.removal) fs.rmSync(join(folder, `${restart - 2}.log`), { force: true });
+    };
+    setTimeout(removeOldLog, OLD_LOG_KEPT_MS).unref();
     const log = fs.openSync(join(folder, `${restart}.log`), "a");
     const [program, ...args] = image;
     const child = spawn(program, [...args, ...(container.args ?? []).map(String)], {

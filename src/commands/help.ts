@@ -24,4 +24,5 @@ export function printOverview(groups: [heading: string, commands: Command[]][]):
   }
   print("\nNAME is a static pod, such as kube-apiserver.");
   print("`startup-monitor COMMAND --help` lists a command's flags, with an example.");
+  print("`startup-monitor completion` prints a completion script for bash or zsh.");
 }

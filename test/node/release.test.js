@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { parse, stringify } from "yaml";
+import { stringify } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
 import { COMMAND, MANIFESTS, RESOURCES } from "./support/real-node.js";
 import { debianRoot, SystemdHost } from "./support/systemd-host.js";
@@ -45,7 +45,7 @@ function pod({ name = "web", port = 8080, flags = [], file } = {}) {
 }
 
 async function commandNames() {
-  return [...(await run([COMMAND, "--help"])).matchAll(/^ {2}startup-monitor ([a-z]+)/gm)].map(([, name]) => name);
+  return [...(await run([COMMAND, "--help"])).matchAll(/^ {2}([a-z]+) /gm)].map(([, name]) => name);
 }
 
 const answers = (host, port) =>
@@ -147,7 +147,7 @@ describe("the .deb, under systemd", () => {
       return (await host.exec("bash", "-c", script, "bash", ...words)).trim().split(" ");
     };
     const offered = (await complete("")).filter((word) => !word.startsWith("--"));
-    expect(offered.toSorted()).toEqual((await commandNames()).toSorted());
+    expect(offered.toSorted()).toEqual([...(await commandNames()), "completion"].toSorted());
     expect(await complete("roll")).toEqual(["rollback"]);
     expect(await complete("history", "--rev")).toEqual(["--revision"]);
   });
@@ -346,14 +346,17 @@ describe("the playbook", () => {
 
   test("rolls a new file with its manifest, then new contents, and then a restart", async () => {
     const to = "/etc/kubernetes/web/config";
-    const reading = parse(pod({ flags: [`--config-file=${to}`], volumeMounts: [{ name: "config", mountPath: to }] }));
-    reading.spec.volumes = [{ name: "config", hostPath: { path: to } }];
+    for (const [index, host] of fleet.entries()) {
+      const reading = pod({ file: to, flags: [`--config-file=${host.path(to)}`] });
+      fs.writeFileSync(join(scratch, `${NAMES[index]}.yaml`), reading);
+    }
     const roll = (contents, more) => {
       fs.writeFileSync(join(scratch, "config"), contents);
-      return play({ file: "config", to, ...more }, stringify(reading));
+      return play({ file: "config", to, ...more });
     };
     const contents = () => fleet.map((host) => host.read(to));
-    expect(await roll("one", { manifest: "web.yaml" })).toMatchObject({ code: 0 });
+    const { code, stdout } = await roll("one", { manifest: "{{ inventory_hostname }}.yaml" });
+    expect(code, stdout).toBe(0);
     expect([await roll("two"), contents()]).toMatchObject([{ code: 0, changed: [1, 1] }, ["two", "two"]]);
     expect(await play({ restart: "--stale" })).toMatchObject({ code: 0, changed: [0, 0] });
     expect(await play({ restart: "web" })).toMatchObject({ code: 0, changed: [1, 1] });
