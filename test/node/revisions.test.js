@@ -90,7 +90,7 @@ describe("under the shipped installer pod", () => {
     await node.until("the swap", () => node.podLog(`installer-${revision}`).includes(`installed revision ${revision}`));
     const verdict = await node.command("wait", "--target-name=kube-apiserver");
     await node.until("the installer's own verdict", () =>
-      node.podLog(`installer-${revision}`).includes(verdict.stdout),
+      verdict.stdout.split("\n").every((line) => node.podLog(`installer-${revision}`).includes(line)),
     );
     await plane.monitorGone(node);
     return verdict;
