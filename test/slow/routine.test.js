@@ -1,10 +1,10 @@
 import * as fs from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { AUDIT_LOGGING, changed } from "./support/changes.js";
-import { untilChecksPass } from "./support/cluster-checks.js";
-import { DRAFT, fileOf, GuardedNode } from "./support/guarded-node.js";
-import { COMPONENTS, prepareForUpgrades, storeKubeadmConfig } from "./support/kubeadm.js";
-import { MANIFESTS } from "./support/real-node.js";
+import { AUDIT_LOGGING, changed } from "../node/support/changes.js";
+import { untilChecksPass } from "../node/support/cluster-checks.js";
+import { DRAFT, fileOf, GuardedNode } from "../node/support/guarded-node.js";
+import { COMPONENTS, prepareForUpgrades, storeKubeadmConfig } from "../node/support/kubeadm.js";
+import { MANIFESTS } from "../node/support/real-node.js";
 
 const [API, SCHEDULER] = ["kube-apiserver", "kube-scheduler"];
 const [POLICY, AUTHORIZATION] = ["audit", "authorization"].map((name) => `/etc/kubernetes/config/${name}.yaml`);
