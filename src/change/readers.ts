@@ -23,6 +23,10 @@ export interface Reader {
   files: TrackedFile[];
 }
 
+export function nameOf({ manifest }: Reader): string {
+  return manifest.pod.metadata.name;
+}
+
 /** Each pod with all that it reads, as guard tracks it. A pod comes after those that it needs. */
 export function allReaders(folders: Folders, host: HostFiles): Reader[] {
   const targets = guardedTargets(folders);
@@ -53,12 +57,11 @@ export function isReloaded({ reloadedWithin, references }: TrackedFile): boolean
 /** Guard's findings may be some seconds behind, so the files are looked at now. */
 export async function staleFiles({ layout, files }: Reader, pods: PodInstance[]): Promise<TrackedFile[]> {
   const started = layout && (await isBeingGuarded(layout)) ? startedWith(layout) : undefined;
-  const starts = { pods, monotonic: (wall: number): number => wall };
   return files.filter((file) => {
     const entry = started && entryFor(started, file.path);
     // Without a guard that knows what the pod read, the file's time must do.
     const mayDiffer = entry ? differs(entry, file.reading) : file.reading.kind === "file";
-    return mayDiffer && !isReloaded(file) && isSavedSinceStart(file, starts);
+    return mayDiffer && !isReloaded(file) && isSavedSinceStart(file, pods);
   });
 }
 

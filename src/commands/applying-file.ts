@@ -1,6 +1,6 @@
 /** What `apply --to` and `edit PATH` share: the check of a tracked file's new contents, and their way through its readers. */
 import { realpathSync } from "node:fs";
-import { isReloaded, type Reader, readersOf } from "../change/readers.ts";
+import { isReloaded, nameOf, type Reader, readersOf } from "../change/readers.ts";
 import { requireRestartable } from "../change/restart.ts";
 import {
   contentsAt,
@@ -35,8 +35,6 @@ export interface OpenFile extends Omit<FileChange, "next"> {
 export interface CheckedFile extends OpenFile, FileChange {
   reports: Map<Reader, Report>;
 }
-
-const nameOf = ({ manifest }: Reader): string => manifest.pod.metadata.name;
 
 export function openFile(args: Args, path: string): OpenFile {
   const folders = flags.existingFolders(args);

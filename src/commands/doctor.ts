@@ -5,6 +5,7 @@ import type { Command } from "./command.ts";
 import * as flags from "./flags.ts";
 import { guardReportsOnly } from "./guard-file.ts";
 import { kubeletHealthOf, observersOf, runtimeOf } from "./node-access.ts";
+import { isJson } from "./result.ts";
 import { print, printJson, printParagraph } from "./terminal.ts";
 
 /** Apart from 1, so that a script can tell a node with a problem from a doctor that could not run. */
@@ -37,7 +38,7 @@ export const doctor: Command = {
     if (name && !all.some(({ target }) => target === name)) throw new Error(`there is no static pod named ${name}`);
     const checks = all.filter(({ target }) => !name || (target ?? name) === name);
     const problems = checks.filter(({ status }) => status === "problem").length;
-    if (args.get(flags.output) === "json") printJson({ ok: problems === 0, checks });
+    if (isJson(args)) printJson({ ok: problems === 0, checks });
     else printChecks(checks);
     return problems === 0 ? 0 : EXIT_PROBLEMS;
   },

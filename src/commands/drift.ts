@@ -8,12 +8,12 @@ import { sorted } from "../drift/json-patch.ts";
 import { kubeadmVersion } from "../drift/kubeadm.ts";
 import { readInput } from "../fs/input.ts";
 import { readManifest, validManifest } from "../fs/manifests.ts";
-import { dismissDroppedSettings } from "../guard/dropped-settings.ts";
+import { DroppedSettings } from "../guard/dropped-settings.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { MAX_MANIFEST_BYTES, parseManifest } from "../manifest/parse.ts";
 import { API_SERVER, type Pod } from "../manifest/pod.ts";
-import { changesBetween } from "../manifest/pod-changes.ts";
+import { type Change, changesBetween, settingOf } from "../manifest/pod-changes.ts";
 import { decode } from "../manifest/yaml.ts";
 import { manifestDiff, type Side } from "../status/diff.ts";
 import { messageOf } from "../text.ts";
@@ -82,7 +82,7 @@ export const drift: Command = {
 function dismiss(args: Args): number {
   const all = chosenTargets(args).map(({ layout }) => ({
     name: layout.name,
-    dismissed: dismissDroppedSettings(layout),
+    dismissed: new DroppedSettings(layout).dismiss(),
   }));
   const targets = all.filter(({ dismissed }) => dismissed.length > 0);
   for (const { name, dismissed } of targets) tell(args, `${name}: dismissed ${dismissed.join(", ")}`);
@@ -130,14 +130,14 @@ async function reportsAfterWriting(args: Args, config: KubeadmConfig, live: Pods
 
 function reportOf(args: Args, { name, live, upgraded }: Drift): Report {
   const changes = changesBetween(sorted(live), sorted(upgraded));
-  const marked = (mark: string): string[] => changes.flatMap((each) => (each.startsWith(mark) ? each.slice(2) : []));
+  const settings = (kind: Change["kind"]): string[] => changes.filter((each) => each.kind === kind).map(settingOf);
   const side = (label: string, pod: Pod): Side => ({
     label,
     file: parseManifest(Buffer.from(stringify(sorted(pod), { version: "1.1" }))),
   });
   const diff = (): string => manifestDiff(side("live", live), side("after an upgrade", upgraded), diffOptionsOf(args));
-  const reset = changes.filter((each) => !/^[+-] /.test(each));
-  return { name, dropped: marked("- "), reset, added: marked("+ "), diff: changes.length > 0 ? diff() : undefined };
+  const [dropped, reset, added] = [settings("removed"), settings("changed"), settings("added")];
+  return { name, dropped, reset, added, diff: changes.length > 0 ? diff() : undefined };
 }
 
 function printReports(reports: Report[], kubeadm: string, folder: string | undefined): void {

@@ -6,6 +6,7 @@ import { plainText } from "../text.ts";
 import { chosenTargets, onlyOne } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
+import { isJson } from "./result.ts";
 import { diffOptionsOf, showSecrets } from "./show-secrets.ts";
 import { pastPhase } from "./status-text.ts";
 import { print, printDiff, printFittedTable, printHeading, printJson, printParagraph } from "./terminal.ts";
@@ -28,7 +29,7 @@ export const history: Command = {
     const targets = await Promise.all(
       chosen.map(async (target) => ({ name: target.layout.name, revisions: await entriesOf(args, target) })),
     );
-    if (args.get(flags.output) === "json") printJson({ targets });
+    if (isJson(args)) printJson({ targets });
     else if (targets.length === 0) print(NOTHING);
     else targets.forEach(printRevisions);
     return 0;
@@ -77,7 +78,7 @@ async function showRevision(args: Args, target: DiskTarget, revision: number): P
     throw new Error(`${layout.name} has no revision ${revision}: it has ${known}`);
   }
   const diff = revisionDiff(layout, latest, diffOptionsOf(args));
-  if (args.get(flags.output) === "json") {
+  if (isJson(args)) {
     printJson({ targets: [{ name: layout.name, revisions: entries, diff }] });
     return 0;
   }

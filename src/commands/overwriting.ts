@@ -3,7 +3,7 @@
 import { isSameSave } from "../change/request.ts";
 import type { ManifestFile } from "../fs/manifests.ts";
 import type { Manifest } from "../manifest/parse.ts";
-import { changesBetween } from "../manifest/pod-changes.ts";
+import { describeChanges } from "../manifest/pod-changes.ts";
 import { diffOf, type Side } from "../status/diff.ts";
 import { confirm } from "./prompt.ts";
 import { exitingOnSignals } from "./rehearsing.ts";
@@ -36,5 +36,5 @@ function summaryOf(base: Side["file"], live: ManifestFile): string {
   if (live.kind === "missing") return "the file was removed";
   if (base.kind === "missing") return "the file was created";
   if (base.kind === "invalid" || live.kind === "invalid") return "the file was rewritten";
-  return changesBetween(base.pod, live.pod).join(", ") || "comments or layout";
+  return describeChanges(base.pod, live.pod).join(", ") || "comments or layout";
 }

@@ -1,4 +1,5 @@
 /** What the commands that rehearse share: the flags of a rehearsal, and its output. */
+
 import { constants } from "node:os";
 import { isOfEarlierCluster } from "../guard/cluster.ts";
 import { readMadeWith } from "../guard/losses.ts";
@@ -16,6 +17,7 @@ import { plainText } from "../text.ts";
 import { type Args, flag } from "./command.ts";
 import * as flags from "./flags.ts";
 import { nodeAccessOf } from "./node-access.ts";
+import { isJson } from "./result.ts";
 import { print, printParagraph, showProgress, warn } from "./terminal.ts";
 import { positiveDuration } from "./values.ts";
 
@@ -52,7 +54,7 @@ export async function runRehearsal(args: Args, bytes: Buffer): Promise<Report> {
   const pod = parsed.kind === "valid" ? parsed.pod : undefined;
   const live = pod && liveManifests(node.manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod));
   const began = performance.now();
-  const progress = args.get(flags.output) === "json" ? undefined : showProgress;
+  const progress = isJson(args) ? undefined : showProgress;
   try {
     const rehearsal = await exitingOnSignals(() =>
       rehearse(bytes, node, { timeoutMs: args.need(checkTimeout), progress }),

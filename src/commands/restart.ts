@@ -1,5 +1,5 @@
 import { type Destination, destinationNamed } from "../change/destination.ts";
-import { allReaders, type Reader } from "../change/readers.ts";
+import { allReaders, nameOf, type Reader } from "../change/readers.ts";
 import { requireRestartable, submitLive } from "../change/restart.ts";
 import { checkChange, checkFlag, FOLLOW_FLAGS, refusalOf } from "./applying.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
@@ -39,7 +39,6 @@ function restartNamed(args: Args, names: string[]): Promise<Result[]> {
 
 async function restartStale(args: Args): Promise<Result[]> {
   const readers = (): Reader[] => allReaders(flags.existingFolders(args), flags.hostFilesOf(args));
-  const nameOf = ({ manifest }: Reader): string => manifest.pod.metadata.name;
   const stale: Reader[] = [];
   for (const reader of readers()) if ((await staleFilesOf(args, reader)).length > 0) stale.push(reader);
   if (stale.length === 0) tell(args, "no pod has a file that has changed since it started");

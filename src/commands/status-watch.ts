@@ -6,6 +6,7 @@ import { plainText } from "../text.ts";
 import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Flag, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
+import { isJson } from "./result.ts";
 import { hasGone } from "./status-text.ts";
 import { print, printJson, showProgress } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
@@ -18,7 +19,7 @@ export const watchFlag = flag("watch", "Print each change as it happens, until i
 export async function watchStatus(args: Args, conflicting: Flag<unknown>[]): Promise<number> {
   const other = conflicting.find((each) => args.get(each));
   if (other) throw new UsageError(`--watch does not go with --${other.name}`);
-  const json = args.get(flags.output) === "json";
+  const json = isJson(args);
   const { manifests } = flags.foldersOf(args);
   const host = flags.hostFilesOf(args);
   const shown = new Map<string, string>();

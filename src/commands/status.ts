@@ -10,6 +10,7 @@ import { chosenTargets } from "./choose-target.ts";
 import { type Args, type Command, flag, UsageError } from "./command.ts";
 import * as flags from "./flags.ts";
 import { observersOf } from "./node-access.ts";
+import { isJson } from "./result.ts";
 import { diffOptionsOf, showSecrets } from "./show-secrets.ts";
 import { printStatus } from "./status-text.ts";
 import { watchFlag, watchStatus } from "./status-watch.ts";
@@ -35,7 +36,7 @@ export const status: Command = {
     ...flags.OBSERVER_FLAGS,
   ],
   async run(args) {
-    const json = args.get(flags.output) === "json";
+    const json = isJson(args);
     if (args.get(watchFlag)) return watchStatus(args, [diffFlag, allNodes]);
     if (args.get(allNodes)) return showAllNodes(args, json);
     const folders = flags.existingFolders(args);

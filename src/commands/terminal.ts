@@ -70,17 +70,14 @@ export function printTable(rows: Cell[][], indent = ""): void {
 }
 
 /** Cuts the widest columns short until each row fits on one line. */
-export function printFittedTable(rows: Cell[][], indent = ""): void {
+export function printFittedTable(rows: Cell[][]): void {
   const texts = textsOf(rows);
   const widths = widthsOf(texts);
-  const room = columns() - indent.length - COLUMN_GAP.length * (widths.length - 1);
+  const room = columns() - COLUMN_GAP.length * (widths.length - 1);
   let limit = Math.max(...widths);
   while (limit > 1 && widths.reduce((sum, width) => sum + Math.min(width, limit), 0) > room) limit--;
   const cut = (text: string): string => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
-  printTable(
-    texts.map((row) => row.map(cut)),
-    indent,
-  );
+  printTable(texts.map((row) => row.map(cut)));
 }
 
 function textsOf(rows: Cell[][]): string[][] {

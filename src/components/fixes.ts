@@ -1,17 +1,14 @@
 /** Two failures whose words do not say what to change. */
 import { posix } from "node:path";
 import { type Cause, cause } from "../manifest/cause.ts";
-import { isWithin, locate } from "../manifest/mounts.ts";
+import { type HostPathExists, isWithin, locate } from "../manifest/mounts.ts";
 import { API_SERVER, type Container, type Pod } from "../manifest/pod.ts";
 import { knownComponentOf } from "./component-of.ts";
 
 const MISSING_FILE = /(?<![\w.-])(\/[\w./@+-]+)\\?"?(?:: no such file| is in no volume)/i;
 const HEALTH_PATHS = "anonymous: {enabled: true, conditions: [{path: /livez}, {path: /readyz}, {path: /healthz}]}";
 
-/** Whether a path is on the node. It gives nothing where that cannot be seen. */
-type IsOnNode = (path: string) => boolean | undefined;
-
-export function withFix(failure: Cause, pod: Pod, isOnNode: IsOnNode = () => undefined): Cause {
+export function withFix(failure: Cause, pod: Pod, isOnNode: HostPathExists = () => undefined): Cause {
   const fix = anonymousProbesFix(failure, pod) ?? unmountedFileFix(failure, pod, isOnNode);
   return fix ? cause(failure.reason, `${failure.message}; fix: ${fix}`) : failure;
 }
@@ -27,7 +24,7 @@ function anonymousProbesFix({ message }: Cause, pod: Pod): string | undefined {
   return `the kubelet's probes have no credentials, so allow anonymous access to the health paths alone: ${how}`;
 }
 
-function unmountedFileFix({ message }: Cause, pod: Pod, isOnNode: IsOnNode): string | undefined {
+function unmountedFileFix({ message }: Cause, pod: Pod, isOnNode: HostPathExists): string | undefined {
   const [, path] = message.match(MISSING_FILE) ?? [];
   const { containers } = pod.spec;
   const naming = containers.find((each) => JSON.stringify(each).includes(path ?? ""));

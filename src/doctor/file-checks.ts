@@ -1,4 +1,4 @@
-import { droppedSettingsFindings } from "../guard/dropped-settings.ts";
+import { DroppedSettings } from "../guard/dropped-settings.ts";
 import { readGuardRecord } from "../guard/records.ts";
 import { PodLogs } from "../kubelet/pod-logs.ts";
 import { fixFor, needsRestart } from "../status/fixes.ts";
@@ -23,16 +23,12 @@ export function checkFiles(node: Node, { pods }: StaticPods): Result[] {
 /** A running guard has compared contents, and rehearsed the change. Without one, the files' times must do. */
 function findingsFor(node: Node, found: StaticPod): Finding[] {
   const { layout, pod, view } = found;
-  const dropped = droppedSettingsFindings(layout, pod, view?.manifest);
+  const dropped = new DroppedSettings(layout).findings(pod, view?.manifest);
   const known = view?.watcher === "running" ? readFileStatus(layout)?.findings : undefined;
   const isOwn = ({ reason }: Finding): boolean => !/^(Certificate.*|FileReloaded|SettingsDropped)$/.test(reason);
   if (known) return [...known.filter(isOwn), ...dropped];
   const pods = pod && new PodLogs(node.podLogsFolder, node.name, () => {}).read(pod);
-  // One look cannot tell that the clock was stepped, so times are taken as they are.
-  const starts = { pods, monotonic: (wall: number): number => wall };
-  const changed = filesOf(node, found).filter(
-    (file) => file.reading.kind === "file" && isSavedSinceStart(file, starts),
-  );
+  const changed = filesOf(node, found).filter((file) => file.reading.kind === "file" && isSavedSinceStart(file, pods));
   return [...changed.map(changeFinding), ...dropped];
 }
 

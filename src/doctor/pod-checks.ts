@@ -13,7 +13,8 @@ export function checkPods(node: Node, found: StaticPods): Result[] {
   if (pods.length === 0) {
     return [problem(`${node.folders.manifests} holds no static pod`, "Check guard's --manifests-dir.")];
   }
-  return pods.map((each) => ({ ...checkPod(each, howToGuard(node, found)), target: each.layout.name }));
+  const guarding = howToGuard(node, found);
+  return pods.map((each) => ({ ...checkPod(each, guarding), target: each.layout.name }));
 }
 
 function checkPod({ layout: { name }, pod, view, probing, failure }: StaticPod, guarding: string): Result {
@@ -54,6 +55,9 @@ function evidenceFor(pod: Pod, { url, judgedBy }: Probing = {}): string {
 }
 
 export function checkFallbackTargets(node: Node, { pods, isGuardRunning }: StaticPods): Result[] {
+  const byGuard = isGuardRunning
+    ? "Guard stores one once the pod has been healthy for its min-ready time. Make no edit until then."
+    : howToStartGuard(node);
   return pods.map(({ layout, view, risk }) => {
     const { name: target } = layout;
     const good = view?.lastKnownGood;
@@ -66,9 +70,6 @@ export function checkFallbackTargets(node: Node, { pods, isGuardRunning }: Stati
       good === undefined
         ? `${target} has no last-known-good revision to go back to`
         : `revision ${good} of ${target}, its last-known-good, is missing or damaged`;
-    const byGuard = isGuardRunning
-      ? "Guard stores one once the pod has been healthy for its min-ready time. Make no edit until then."
-      : howToStartGuard(node);
     const fix =
       view?.owner === "installer" ? "Install a revision with --startup-monitor, and let it become healthy." : byGuard;
     return { ...problem(message, fix), target };

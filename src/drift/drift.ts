@@ -2,7 +2,7 @@
 import { readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ensureFolder, PRIVATE_FILE, writeAtomically } from "../fs/atomic.ts";
-import { namesIn } from "../fs/files.ts";
+import { namesIn, timeForFileName } from "../fs/files.ts";
 import type { Pod } from "../manifest/pod.ts";
 import type { KubeadmConfig } from "./config.ts";
 import { jsonPatch, sorted } from "./json-patch.ts";
@@ -68,7 +68,7 @@ export async function writePatches(config: KubeadmConfig, live: Pods, folder: st
   const isOutdated = (file: string): boolean => present.has(file) && String(present.get(file)) !== patches.get(file);
   const setAside = ours.filter(isOutdated).map((file) => {
     // kubeadm ignores any other extension. After an upgrade without it, this may be the only copy of its settings.
-    const kept = join(folder, `${file}.${new Date().toISOString().replaceAll(":", "")}.old`);
+    const kept = join(folder, `${file}.${timeForFileName()}.old`);
     renameSync(join(folder, file), kept);
     return kept;
   });

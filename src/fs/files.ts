@@ -73,3 +73,8 @@ export function cachedByStamp<T>(
     return entry.value;
   };
 }
+
+/** The time now, for a name that sorts by it. */
+export function timeForFileName(): string {
+  return new Date().toISOString().replaceAll(":", "");
+}

@@ -33,6 +33,12 @@ export class HostFiles {
     }
   }
 
+  /** Undefined where that is not known. */
+  has(path: string): boolean | undefined {
+    const located = this.locate(path);
+    return located === undefined ? undefined : ownStats(located) !== undefined;
+  }
+
   /** A small regular file, if it can be read. */
   read(path: string): Buffer | undefined {
     const located = this.locate(path);

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync, renameSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ensureFolder, flush, removeDurably } from "../fs/atomic.ts";
-import { cachedByStamp, namesIn, unlessAbsent } from "../fs/files.ts";
+import { cachedByStamp, namesIn, timeForFileName, unlessAbsent } from "../fs/files.ts";
 import { type Folders, guardLayout, type Layout } from "../store/layout.ts";
 import { revisionNumbers } from "../store/revisions.ts";
 import type { GuardRecord } from "./records.ts";
@@ -39,7 +39,7 @@ export function isOfEarlierCluster(
 
 /** Moves a target's revisions and its record of them out of reach, and gives their new folder. It can be repeated. */
 export function archiveRevisions(layout: Layout, under = "earlier-clusters"): string {
-  const time = new Date().toISOString().replaceAll(":", "");
+  const time = timeForFileName();
   const archive = join(guardLayout(layout.folders).own, under, `${layout.name}-${time}`);
   ensureFolder(archive);
   const { lastKnownGood, state, spareState, seen, keptLogs, madeWith, droppedSettings } = layout;

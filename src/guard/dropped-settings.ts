@@ -28,54 +28,56 @@ export function hasKubeadmBackup(folders: Folders, file: string, savedAt: number
     .some((name) => Math.abs((ownStats(join(scratch, name, file))?.ctimeMs ?? 0) - savedAt) < SAME_MOMENT_MS);
 }
 
-export function noteDroppedSettings(layout: Layout, before: Pod, after: Pod, revision: number): void {
-  const [old, left] = [digestsOf(before), digestsOf(after)];
-  const dropped = [...settingsByName(before).keys()]
-    .filter((name) => name !== "image" && old(name) !== left(name))
-    .map((name) => ({ name, left: left(name), revision }));
-  write(layout, [...stillDropped(layout, after), ...dropped]);
-}
+/** What upgrades have dropped from one pod, as it was noted when this was made. */
+export class DroppedSettings {
+  readonly #noted: Dropped[];
 
-/** A setting that has any other value than the upgrade left has been seen to. Call it for a pod that is healthy. */
-export function forgetSettingsThatAreBack(layout: Layout, pod: Pod): void {
-  const still = stillDropped(layout, pod);
-  if (still.length < read(layout).length) write(layout, still);
-}
+  constructor(private readonly layout: Layout) {
+    this.#noted = readRecord(layout.droppedSettings, schema)?.settings ?? [];
+  }
 
-/** Gives their names. */
-export function dismissDroppedSettings(layout: Layout): string[] {
-  const names = read(layout).map(({ name }) => name);
-  write(layout, []);
-  return names;
-}
+  note(before: Pod, after: Pod, revision: number): void {
+    const [old, left] = [digestsOf(before), digestsOf(after)];
+    const dropped = [...settingsByName(before).keys()]
+      .filter((name) => name !== "image" && old(name) !== left(name))
+      .map((name) => ({ name, left: left(name), revision }));
+    this.#write([...this.#stillDropped(after), ...dropped]);
+  }
 
-export function droppedSettingsFindings(layout: Layout, pod: Pod | undefined, path = ""): Finding[] {
-  const dropped = pod ? stillDropped(layout, pod) : [];
-  if (dropped.length === 0) return [];
-  const names = [...new Set(dropped.map(({ name }) => name))].join(", ");
-  const history = `startup-monitor history ${layout.name} --revision=${dropped.at(-1)?.revision}`;
-  return [
-    findingIn("SettingsDropped", path, `\`kubeadm upgrade\` has dropped or reset ${names}; \`${history}\` shows how`),
-  ];
-}
+  /** A setting that has any other value than the upgrade left has been seen to. Call it for a pod that is healthy. */
+  forgetThoseBackIn(pod: Pod): void {
+    const still = this.#stillDropped(pod);
+    if (still.length < this.#noted.length) this.#write(still);
+  }
 
-function stillDropped(layout: Layout, pod: Pod): Dropped[] {
-  const noted = read(layout);
-  if (noted.length === 0) return [];
-  const now = digestsOf(pod);
-  return noted.filter(({ name, left }) => now(name) === left);
+  /** Gives their names. */
+  dismiss(): string[] {
+    this.#write([]);
+    return this.#noted.map(({ name }) => name);
+  }
+
+  findings(pod: Pod | undefined, path = ""): Finding[] {
+    const dropped = pod ? this.#stillDropped(pod) : [];
+    if (dropped.length === 0) return [];
+    const names = [...new Set(dropped.map(({ name }) => name))].join(", ");
+    const history = `startup-monitor history ${this.layout.name} --revision=${dropped.at(-1)?.revision}`;
+    const message = `\`kubeadm upgrade\` has dropped or reset ${names}; \`${history}\` shows how`;
+    return [findingIn("SettingsDropped", path, message)];
+  }
+
+  #stillDropped(pod: Pod): Dropped[] {
+    if (this.#noted.length === 0) return [];
+    const now = digestsOf(pod);
+    return this.#noted.filter(({ name, left }) => now(name) === left);
+  }
+
+  #write(settings: Dropped[]): void {
+    if (settings.length > 0) writeRecord(this.layout.droppedSettings, { settings });
+    else removeDurably(this.layout.droppedSettings);
+  }
 }
 
 function digestsOf(pod: Pod): (name: string) => string {
   const settings = settingsByName(pod);
   return (name) => digestOf(settings.get(name) ?? null);
-}
-
-function read({ droppedSettings }: Layout): Dropped[] {
-  return readRecord(droppedSettings, schema)?.settings ?? [];
-}
-
-function write({ droppedSettings }: Layout, settings: Dropped[]): void {
-  if (settings.length > 0) writeRecord(droppedSettings, { settings });
-  else removeDurably(droppedSettings);
 }

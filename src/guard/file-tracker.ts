@@ -18,7 +18,7 @@ import { firstUsedBy, isNews, note } from "../tracked/good-contents.ts";
 import type { TrackedFile } from "../tracked/inventory.ts";
 import { type Assessment, isSettled, PendingChanges, type Rehearse } from "../tracked/pending.ts";
 import { carryOver, entryFor, record, type Snapshot, withLater } from "../tracked/snapshot.ts";
-import { droppedSettingsFindings, forgetSettingsThatAreBack } from "./dropped-settings.ts";
+import { DroppedSettings } from "./dropped-settings.ts";
 import { pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileReport, type FileReportParts } from "./file-report.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
@@ -94,8 +94,9 @@ export class FileTracker {
     }
     if (trial.state.phase === "Healthy") await this.#takeOverRehearsed(files, snapshot, trial, goodBefore);
     findings.push(...this.#losses.findings(live.pod, files, isWell && changed.length === 0));
-    if (isWell) target.orWarn("what the upgrade has dropped", () => forgetSettingsThatAreBack(target.layout, live.pod));
-    findings.push(...droppedSettingsFindings(target.layout, live.pod, target.livePath));
+    const dropped = new DroppedSettings(target.layout);
+    if (isWell) target.orWarn("what the upgrade has dropped", () => dropped.forgetThoseBackIn(live.pod));
+    findings.push(...dropped.findings(live.pod, target.livePath));
     const stopped = stoppedChecks(judging, facts).map(({ message }) => message);
     if (stopped.length > 0) findings.push(findingIn("ClusterCheckFailing", target.livePath, stopped.join("; ")));
     this.#report.update(files, target.files.inventory.untrackedFoldersOf(live.pod, files), findings);

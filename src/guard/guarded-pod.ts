@@ -7,7 +7,7 @@ import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
 import { type Disk, liveTrial } from "../policy/disk.ts";
 import { goalOf, liveRevision } from "../policy/states.ts";
 import { messageOf } from "../text.ts";
-import { hasKubeadmBackup, noteDroppedSettings } from "./dropped-settings.ts";
+import { DroppedSettings, hasKubeadmBackup } from "./dropped-settings.ts";
 import { noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
 import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
@@ -131,11 +131,12 @@ export class GuardedPod {
   #noteLosses(before: Pod, { pod, changedAt }: ValidFile, revision: number): void {
     const { target, log } = this.parts;
     const { layout } = target;
-    const { file: name, stoodAside } = target.guarded;
-    const dropped = stoodAside ? changesBetween(before, pod).flatMap((each) => each.match(/(?<=^- )--\S+/) ?? []) : [];
-    if (dropped.length > 0) log.warn({ dropped }, `${name} has lost these flags: ${dropped.join(" ")}`);
-    if ((stoodAside && this.#sawUpgrade) || hasKubeadmBackup(layout.folders, name, changedAt)) {
-      target.orWarn("what the upgrade has dropped", () => noteDroppedSettings(layout, before, pod, revision));
+    const { file, stoodAside } = target.guarded;
+    const changes = stoodAside ? changesBetween(before, pod) : [];
+    const dropped = changes.flatMap(({ kind, name }) => (kind === "removed" && name.startsWith("--") ? name : []));
+    if (dropped.length > 0) log.warn({ dropped }, `${file} has lost these flags: ${dropped.join(" ")}`);
+    if ((stoodAside && this.#sawUpgrade) || hasKubeadmBackup(layout.folders, file, changedAt)) {
+      target.orWarn("what the upgrade has dropped", () => new DroppedSettings(layout).note(before, pod, revision));
     }
   }
 

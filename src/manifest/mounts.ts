@@ -34,3 +34,6 @@ export function hostPathOf(pod: Pod, container: Container, path: string): string
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
+
+/** Whether a path is on the host. It gives nothing for one that cannot be seen from here. */
+export type HostPathExists = (path: string) => boolean | undefined;

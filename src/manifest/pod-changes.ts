@@ -6,13 +6,32 @@ import { allContainers, type Container, type Pod } from "./pod.ts";
 
 type Fields = Map<string, unknown>;
 
-/** What differs between two pods, by name and never by value: `+ --audit-policy-file`, `- volume logs`, `image`. */
-export function changesBetween(before: Pod, after: Pod): string[] {
+/** A setting that differs between two pods, by name and never by value. */
+export interface Change {
+  kind: "added" | "removed" | "changed";
+  name: string;
+  /** Only in a pod that has several. */
+  container?: string;
+}
+
+const COMMAND_LINE = ["command", "args"];
+const MARKS = { added: "+ ", removed: "- ", changed: "" };
+
+/** For example `+ --audit-policy-file`, `- volume logs` and `image`. */
+export function describeChanges(before: Pod, after: Pod): string[] {
+  return changesBetween(before, after).map((change) => MARKS[change.kind] + settingOf(change));
+}
+
+export function settingOf({ name, container }: Change): string {
+  return container === undefined ? name : `${name} (${container})`;
+}
+
+export function changesBetween(before: Pod, after: Pod): Change[] {
   const [old, next] = [byName(allContainers(before)), byName(allContainers(after))];
-  const inContainers = [...new Set([...next.keys(), ...old.keys()])].flatMap((name) => {
+  const inContainers = [...new Set([...next.keys(), ...old.keys()])].flatMap((name): Change[] => {
     const [was, is] = [old.get(name), next.get(name)];
-    if (!was || !is) return `${is ? "+" : "-"} container ${name}`;
-    return containerChanges(was, is).map((change) => (next.size > 1 ? `${change} (${name})` : change));
+    if (!was || !is) return [{ kind: is ? "added" : "removed", name: `container ${name}` }];
+    return containerChanges(was, is).map((change) => (next.size > 1 ? { ...change, container: name } : change));
   });
   return [...inContainers, ...differences(podFields(before), podFields(after))];
 }
@@ -25,17 +44,17 @@ export function settingsByName(pod: Pod): Fields {
     // An upgrade may drop a sidecar, and the first container's settings must keep their names.
     const isFirst = index === containers.length - pod.spec.containers.length;
     return isFirst
-      ? fields.filter(([name]) => !/^(command|args)$/.test(name))
+      ? fields.filter(([name]) => !COMMAND_LINE.includes(name))
       : [[`container ${container.name}`, container]];
   });
   return new Map([...inContainers, ...podFields(pod)]);
 }
 
-function containerChanges(before: Container, after: Container): string[] {
+function containerChanges(before: Container, after: Container): Change[] {
   const flags = differences(flagFields(before), flagFields(after));
   const others = differences(containerFields(before), containerFields(after));
   // The flags say more than "command" does.
-  return [...flags, ...others.filter((change) => flags.length === 0 || !/^([+-] )?(command|args)$/.test(change))];
+  return [...flags, ...others.filter(({ name }) => flags.length === 0 || !COMMAND_LINE.includes(name))];
 }
 
 /** A longer word after one dash is left out, since it may end in its value, as in `-pPASSWORD`. */
@@ -74,11 +93,11 @@ function podFields({ metadata: { labels, annotations, ...metadata }, spec }: Pod
   ]);
 }
 
-function differences(before: Fields, after: Fields): string[] {
-  return [...new Set([...after.keys(), ...before.keys()])].flatMap((name) => {
-    if (!before.has(name)) return `+ ${name}`;
-    if (!after.has(name)) return `- ${name}`;
-    return isDeepStrictEqual(before.get(name), after.get(name)) ? [] : name;
+function differences(before: Fields, after: Fields): Change[] {
+  return [...new Set([...after.keys(), ...before.keys()])].flatMap((name): Change[] => {
+    if (!before.has(name)) return [{ kind: "added", name }];
+    if (!after.has(name)) return [{ kind: "removed", name }];
+    return isDeepStrictEqual(before.get(name), after.get(name)) ? [] : [{ kind: "changed", name }];
   });
 }
 

@@ -2,6 +2,7 @@
 
 import type { KnownComponent } from "../components/component.ts";
 import { type Overrides, SCRATCH } from "../components/copy-rules.ts";
+import type { HostPathExists } from "../manifest/mounts.ts";
 import type { Container, Pod, Volume } from "../manifest/pod.ts";
 import { withOverrides } from "./isolating-flags.ts";
 import { wordsOf } from "./isolation.ts";
@@ -12,9 +13,6 @@ export interface Member {
   container: Container;
   volumes: Volume[];
 }
-
-/** Whether a path is on the host. It gives nothing for one that cannot be seen from here. */
-export type HostPathExists = (path: string) => boolean | undefined;
 
 /**
  * The API has no such namespace, so a copy gets no mirror pod. The kubelet would delete that in its main loop, where

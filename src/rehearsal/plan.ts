@@ -1,10 +1,12 @@
 /** Chooses a copy's form, and puts its pod together. */
+
 import { isIP } from "node:net";
 import type { KnownComponent } from "../components/component.ts";
 import { NO_API_SERVER, type Wiring } from "../components/copy-rules.ts";
 import { accepts, addressOf, isUnixSocket, LOOPBACK, listOf, urlOf } from "../components/listeners.ts";
+import type { HostPathExists } from "../manifest/mounts.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { copyPod, type HostPathExists, isolated, type Member } from "./copy.ts";
+import { copyPod, isolated, type Member } from "./copy.ts";
 import { isolatingFlags } from "./isolating-flags.ts";
 import { isolationDoubt } from "./isolation.ts";
 import { CEILING, lacksMemory, type MemoryLimit, memoryLimit } from "./memory.ts";

@@ -9,12 +9,11 @@
  *
  * A check that the live manifest fails too, although its pod works, says nothing about the change.
  */
-import { existsSync } from "node:fs";
 import type { KnownComponent } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
 import { withFix } from "../components/fixes.ts";
 import { logRunnerOf } from "../manifest/log-runner.ts";
-import { parseManifest } from "../manifest/parse.ts";
+import { type InvalidManifest, type Manifest, parseManifest } from "../manifest/parse.ts";
 import { allContainers, fullName, type Pod } from "../manifest/pod.ts";
 import { hostPathProblems } from "../probe/host-paths.ts";
 import { messageOf, plainText } from "../text.ts";
@@ -43,27 +42,19 @@ export async function rehearse(
   { timeoutMs = DEFAULT_TIMEOUT_MS, progress = () => {} }: Partial<Pick<Context, "timeoutMs" | "progress">> = {},
 ): Promise<Rehearsal> {
   const coverage = noCoverage();
-  const outcome = await steps(manifest, { ...node, timeoutMs, progress }, coverage).catch(
+  const parsed = parseManifest(manifest);
+  const outcome = await steps(parsed, { ...node, timeoutMs, progress }, coverage).catch(
     (error): Outcome =>
       error instanceof Stop ? error.outcome : { kind: "couldNotRun", why: plainText(messageOf(error)) },
   );
-  return { ...explained(outcome, manifest, node), ...coverage };
+  if (outcome.kind !== "failed" || parsed.kind !== "valid") return { ...outcome, ...coverage };
+  return { ...outcome, ...coverage, cause: withFix(outcome.cause, parsed.pod, (path) => node.host.has(path)) };
 }
 
-function explained(outcome: Outcome, manifest: Buffer, { host }: Node): Outcome {
-  const parsed = outcome.kind === "failed" ? parseManifest(manifest) : undefined;
-  if (outcome.kind !== "failed" || parsed?.kind !== "valid") return outcome;
-  const isOnNode = (path: string): boolean | undefined => {
-    const located = host.locate(path);
-    return located === undefined ? undefined : existsSync(located);
-  };
-  return { ...outcome, cause: withFix(outcome.cause, parsed.pod, isOnNode) };
-}
-
-async function steps(manifest: Buffer, context: Context, coverage: Coverage): Promise<Outcome> {
+async function steps(parsed: Manifest | InvalidManifest, context: Context, coverage: Coverage): Promise<Outcome> {
   const { host, manifestsDir } = context;
   await removeLeftoverCopies(manifestsDir);
-  const pod = parsedPod(manifest);
+  const pod = podOf(parsed);
   const live = liveManifests(manifestsDir).findLast((file) => fullName(file.pod) === fullName(pod))?.pod;
   const problem = await manifestProblem(pod, live, context, coverage);
   if (problem) return { kind: "failed", cause: problem };
@@ -99,8 +90,7 @@ async function proveImages(pod: Pod, context: Context): Promise<void> {
   await startInert(pod, containers, context);
 }
 
-function parsedPod(manifest: Buffer): Pod {
-  const parsed = parseManifest(manifest);
+function podOf(parsed: Manifest | InvalidManifest): Pod {
   if (parsed.kind === "valid") return parsed.pod;
   throw parsed.tooLarge ? new Error(parsed.problem) : new Stop(failed("InvalidManifest", parsed.problem));
 }

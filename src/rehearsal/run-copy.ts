@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KnownComponent } from "../components/component.ts";
 import { LOOPBACK } from "../components/listeners.ts";
-import { ownStats } from "../fs/files.ts";
 import type { Cause } from "../manifest/cause.ts";
+import type { HostPathExists } from "../manifest/mounts.ts";
 import { ETCD, type Pod } from "../manifest/pod.ts";
 import { checkTcp } from "../net/checks.ts";
 import type { Answer } from "../policy/evidence.ts";
 import { probeUrl } from "../probe/manifest-probes.ts";
-import type { HostPathExists } from "./copy.ts";
 import { newCopyName, withCopy } from "./copy-files.ts";
 import { type Context, liveComponent, liveManifests } from "./node.ts";
 import { observe, type Runs } from "./observe.ts";
@@ -73,10 +72,7 @@ export async function runCopy(component: KnownComponent, context: Context, optio
 /** Where the node's files cannot be seen, what a live pod mounts is taken to be there. */
 export function hostPathExists({ host, manifestsDir }: Context): HostPathExists {
   const mounted = liveManifests(manifestsDir).flatMap(({ pod }) => hostPathsOf(pod));
-  return (path) => {
-    const located = host.locate(path);
-    return located === undefined ? mounted.includes(path) || undefined : ownStats(located) !== undefined;
-  };
+  return (path) => host.has(path) ?? (mounted.includes(path) || undefined);
 }
 
 function hostPathsOf({ spec }: Pod): string[] {

@@ -1,5 +1,5 @@
 import { readManifest } from "../fs/manifests.ts";
-import { changesBetween } from "../manifest/pod-changes.ts";
+import { describeChanges } from "../manifest/pod-changes.ts";
 import { type Status, timestamp } from "../policy/status.ts";
 import type { Layout } from "../store/layout.ts";
 import { revisionNumbers } from "../store/revisions.ts";
@@ -50,7 +50,7 @@ function changesOf(layout: Layout, base: number | undefined, revision: number): 
   const before = base === undefined ? undefined : readManifest(layout.revisionManifest(base));
   if (base === undefined || before?.kind !== "valid") return ["(nothing older to compare with)"];
   const files = changedFiles(layout, base, revision).map(({ path }) => path);
-  const changes = [...changesBetween(before.pod, after.pod), ...files];
+  const changes = [...describeChanges(before.pod, after.pod), ...files];
   if (changes.length > 0) return changes;
   return [before.bytes.equals(after.bytes) ? "(no change)" : "(comments or layout)"];
 }

@@ -3,7 +3,7 @@ import { now } from "../fs/clock.ts";
 import { isFull } from "../fs/files.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { type ManifestFile, readManifest, validManifest } from "../fs/manifests.ts";
-import { droppedSettingsFindings } from "../guard/dropped-settings.ts";
+import { DroppedSettings } from "../guard/dropped-settings.ts";
 import { GuardedTarget } from "../guard/guarded-target.ts";
 import { lateWrite } from "../guard/late-write.ts";
 import { whyPaused } from "../guard/pause.ts";
@@ -115,7 +115,7 @@ function filesOf(target: GuardedTarget): Pick<View, "files" | "untrackedFolders"
 /** Guard may not be running, or may not have seen yet that they were dismissed. */
 function withFreshDroppedSettings({ layout, livePath }: GuardedTarget, status?: FileStatus): FileStatus | undefined {
   const others = status?.findings.filter(({ reason }) => reason !== "SettingsDropped") ?? [];
-  const findings = [...others, ...droppedSettingsFindings(layout, validManifest(livePath)?.pod, livePath)];
+  const findings = [...others, ...new DroppedSettings(layout).findings(validManifest(livePath)?.pod, livePath)];
   return status || findings.length > 0 ? { files: [], ...status, findings } : undefined;
 }
 

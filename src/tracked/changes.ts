@@ -57,7 +57,9 @@ export function isInUse(file: TrackedFile, starts: Starts): boolean {
   return startedAt !== undefined && savedAt < startedAt;
 }
 
-export function isSavedSinceStart(file: TrackedFile, starts: Starts): boolean {
+/** For a command, whose one look cannot tell that the clock was stepped: times are taken as they are. */
+export function isSavedSinceStart(file: TrackedFile, pods: PodInstance[] | undefined): boolean {
+  const starts: Starts = { pods, monotonic: (wall) => wall };
   return lastStart(file, starts) !== undefined && !isInUse(file, starts);
 }
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { parseManifest } from "../../src/manifest/parse.ts";
-import { changesBetween } from "../../src/manifest/pod-changes.ts";
+import { describeChanges } from "../../src/manifest/pod-changes.ts";
 import { contentsDiff, manifestDiff } from "../../src/status/diff.ts";
 import { COMMAND_LINES, FILES } from "../support/secrets.js";
 
@@ -24,7 +24,7 @@ function edited(text, change) {
 /** All that is said of two manifests. */
 function told(before, after, showSecrets = false) {
   const [old, next] = [before, after].map((text) => (text ? parseManifest(Buffer.from(text)) : { kind: "missing" }));
-  const changes = old.pod && next.pod ? changesBetween(old.pod, next.pod) : [];
+  const changes = old.pod && next.pod ? describeChanges(old.pod, next.pod) : [];
   return [manifestDiff({ label: "a", file: old }, { label: "b", file: next }, { showSecrets }), ...changes].join("\n");
 }
 
