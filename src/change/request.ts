@@ -43,7 +43,7 @@ export function submit(target: GuardedTarget | undefined, { layout, live, next, 
   const mode = live.kind === "missing" ? PRIVATE_FILE : live.mode;
   const store = target?.store ?? new Store(layout, new EditRevisions(layout));
   // Before the write, or a kill would leave a pod that passes for one that guard found in place.
-  if (live.kind === "missing" && !whyPaused(layout.folders)) store.save({ ...store.load().record, added: next.digest });
+  if (live.kind === "missing" && !whyPaused(layout)) store.save({ ...store.load().record, added: next.digest });
   // Likewise, or the change would be accepted with nobody's approval.
   const requested = approval && { digest: next.digest, approval };
   if (requested || store.load().record.requested) store.save({ ...store.load().record, requested });

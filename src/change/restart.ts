@@ -12,7 +12,7 @@ import { type Change, isSameSave } from "./request.ts";
 
 /** Throws before anything is rehearsed or written. */
 export function requireRestartable({ layout, live }: Destination): void {
-  const paused = whyPaused(layout.folders);
+  const paused = whyPaused(layout);
   if (paused) throw new Error(`guard is ${paused}, so nothing would restart ${layout.name} or judge it`);
   if (live.kind === "valid" && live.pod.metadata.uid) {
     throw new Error(

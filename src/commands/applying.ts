@@ -140,7 +140,7 @@ function warnIfKubeadmDrops(args: Args, live: ManifestFile, { pod, digest }: Man
 
 async function write(args: Args, destination: Destination, next: Manifest, guard: TemporaryGuard): Promise<Change> {
   const { layout, live } = destination;
-  const hurry = !whyPaused(layout.folders) && (await replacesRunningPod(args, live, next));
+  const hurry = !whyPaused(layout) && (await replacesRunningPod(args, live, next));
   return withLock(layout.lock, () => {
     const change = submit(guardedTarget(args, destination), { layout, live, next, hurry, approval: approvalOf(args) });
     guard.warnIfLeftEarly();
@@ -183,7 +183,7 @@ export async function askIfUnsafe(args: Args, path: string, concerns: string[], 
 
 function concernAbout(args: Args, destination: Destination, next: Manifest): string | undefined {
   const irreversible = "this change cannot be undone if it fails";
-  const paused = whyPaused(destination.layout.folders);
+  const paused = whyPaused(destination.layout);
   if (paused) return `${irreversible}: guard is ${paused}`;
   // For a program that we do not know, only running the new image shows whether it writes.
   if (dataFolders(next.pod)) return undefined;

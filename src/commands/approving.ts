@@ -43,7 +43,7 @@ export function whyNoApproval(
   target: GuardedTarget | undefined,
   whyCannotUndo: () => string | undefined,
 ): string | undefined {
-  const paused = whyPaused(destination.layout.folders);
+  const paused = whyPaused(destination.layout);
   // A pod that is new has no record of its guard yet.
   const reportsOnly = target
     ? target.guarded.reportsOnly

@@ -31,9 +31,9 @@ export function printStatus(views: Shown[], isNamed: boolean): void {
     if (history.length > 0) printTable([["REVISION", "PHASE", "TIME", "REASON"], ...history], INDENT);
     if (view.diff) printDiff(view.diff);
   }
-  const guardTrouble = views.map(troubleOfGuard).find(Boolean);
-  if (guardTrouble) print("");
-  if (guardTrouble) printParagraph(guardTrouble);
+  const guardTroubles = new Set(views.flatMap((view) => troubleOfGuard(view) ?? []));
+  if (guardTroubles.size > 0) print("");
+  for (const trouble of guardTroubles) printParagraph(trouble);
 }
 
 /** A trial that a later revision has ended keeps the phase that it was in. */

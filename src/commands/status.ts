@@ -1,4 +1,4 @@
-import { problemWithPause, whyPaused } from "../guard/pause.ts";
+import { problemWithPause, whyNodeIsPaused } from "../guard/pause.ts";
 import { kubectlConfigs } from "../kube/kubeconfig.ts";
 import { folderInUse } from "../kubelet/static-pod-path.ts";
 import { staticPodsOfAllNodes } from "../status/all-nodes.ts";
@@ -54,7 +54,7 @@ export const status: Command = {
     if (json) {
       printJson({ targets });
     } else if (targets.length === 0) {
-      const paused = whyPaused(folders);
+      const paused = whyNodeIsPaused(folders);
       print(`nothing is installed or guarded on this node${paused ? `; guard is ${paused}` : ""}`);
     } else {
       printStatus(targets, args.get(flags.targetName) !== undefined);

@@ -80,7 +80,7 @@ export class TemporaryGuard {
       const isSettled =
         this.destination.live.kind === "missing" || now - lastUnsettled > (this.isRunning ? FIRST_LOOK_MS : 0);
       const isLate = now - began > ADOPTION_MS && !target?.record.stoodAside;
-      if (target && (isSettled || isLate || whyPaused(folders))) {
+      if (target && (isSettled || isLate || whyPaused(target.layout))) {
         this.#hasAdopted = true;
         return target.layout.name;
       }
@@ -126,7 +126,7 @@ export class TemporaryGuard {
 
   readonly #tellWhatIsLive = (): void => {
     const { layout, live } = this.destination;
-    const paused = whyPaused(layout.folders);
+    const paused = whyPaused(layout);
     const hasFailed = this.#view?.phase === "FallingBack" && !this.#view.pending;
     const standing = hasFailed
       ? `your change to ${live.path} has failed (${this.#view?.reason}), and its fallback has not answered yet`

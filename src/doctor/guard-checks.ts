@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { manifestNames, validManifest } from "../fs/manifests.ts";
 import { GUARD_POD } from "../guard/discovery.ts";
-import { problemWithPause, whyPaused } from "../guard/pause.ts";
+import { isUpgrading, problemWithPause, whyNodeIsPaused, whyPaused } from "../guard/pause.ts";
 import { isFrozen } from "../guard/ping.ts";
 import type { Pod } from "../manifest/pod.ts";
 import { RuntimeUnavailable } from "../runtime/connection.ts";
@@ -27,10 +27,12 @@ export async function checkGuard(node: Node, { pods, isGuardRunning }: StaticPod
       : "Run `systemctl restart startup-monitor-guard`.";
     return problem("guard is frozen: it holds its lock and does not answer, so a bad edit would stay", restart);
   }
-  const pause = whyPaused(node.folders);
+  const pause = whyNodeIsPaused(node.folders) ?? pods.map(({ layout }) => whyPaused(layout)).find(Boolean);
   if (pause) {
-    const isUpgrade = pause.includes("kubeadm");
-    return problem(`guard is ${pause}`, isUpgrade ? "Let the upgrade finish." : "Run `startup-monitor resume`.");
+    return problem(
+      `guard is ${pause}`,
+      isUpgrading(node.folders) ? "Let the upgrade finish." : "Run `startup-monitor resume`.",
+    );
   }
   const corrupt = problemWithPause(node.folders);
   if (corrupt) return problem(corrupt, "Run `startup-monitor resume`.");

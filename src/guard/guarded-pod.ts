@@ -13,7 +13,7 @@ import { FileTracker, type FileTrackerParts } from "./file-tracker.ts";
 import type { GuardedTarget } from "./guarded-target.ts";
 import { endLateWrite, hasWaitedLongEnough, lateWrite, makeLateWriteLive } from "./late-write.ts";
 import { Looks } from "./looks.ts";
-import { isUpgrading, whyPaused } from "./pause.ts";
+import { isUpgrading, whyNodeIsPaused, whyPaused } from "./pause.ts";
 
 /** An editor's save is several writes. A file that does not parse is more likely to be still on its way. */
 const QUIET_MS = { valid: 300, invalid: 1300, empty: 2000 };
@@ -51,7 +51,7 @@ export class GuardedPod {
   /** Returns how long to sleep. It never rejects. */
   async turn(dependencyDown?: string): Promise<number> {
     try {
-      const wait = whyPaused(this.target.layout.folders) ? this.#standAside() : await this.#guard(dependencyDown);
+      const wait = whyPaused(this.target.layout) ? this.#standAside() : await this.#guard(dependencyDown);
       await this.target.catchUp();
       this.parts.statusLog.note("error", "guard", undefined);
       return wait;
@@ -66,6 +66,8 @@ export class GuardedPod {
     this.#looks.lookAway();
     const { guarded, layout } = this.target;
     this.#sawUpgrade = (guarded.stoodAside && this.#sawUpgrade) || isUpgrading(layout.folders);
+    // The other pods are still judged, and must not be blamed for work on this one.
+    if (!whyNodeIsPaused(layout.folders)) this.isUp = false;
     if (!guarded.stoodAside) this.target.saveGuardRecord({ stoodAside: true });
     this.#loop.announceRecord(this.pod);
     return IDLE_MS;

@@ -6,7 +6,7 @@ import { removeDurably } from "../fs/atomic.ts";
 import { namesIn } from "../fs/files.ts";
 import { isOccupied } from "../fs/lock.ts";
 import { timestamp } from "../policy/status.ts";
-import { type Folders, guardLayout } from "../store/layout.ts";
+import { type Folders, guardLayout, type Layout, layoutOf, targetsWithOwnFolder } from "../store/layout.ts";
 import { readRecord, writeRecord } from "../store/record-file.ts";
 import { guardedTargets } from "./records.ts";
 
@@ -17,33 +17,55 @@ const RESUME_MS = 5000;
 
 const pauseRecord = z.object({ until: z.optional(z.number().check(z.maximum(8e15))) });
 
-export function beginPause(folders: Folders, until: number | undefined): void {
-  writeRecord(guardLayout(folders).pause, { until });
+/** Without a name, for the whole node. */
+export function beginPause(folders: Folders, until: number | undefined, name?: string): void {
+  writeRecord(markOf(folders, name), { until });
 }
 
-/** Returns once a running guard has adopted what it finds, so that the very next edit is guarded. */
-export async function endPause(folders: Folders): Promise<void> {
-  const { own, pause: mark } = guardLayout(folders);
-  removeDurably(mark);
+/**
+ * Without a name, it ends every pause. Returns once a running guard has adopted what it finds, so that the very next
+ * edit is guarded.
+ */
+export async function endPause(folders: Folders, name?: string): Promise<void> {
+  for (const mark of name ? [markOf(folders, name)] : allMarks(folders)) removeDurably(mark);
+  const { own } = guardLayout(folders);
   const deadline = performance.now() + RESUME_MS;
   const isBehind = (): boolean =>
-    !whyPaused(folders) && guardedTargets(folders).some(({ record }) => record.stoodAside);
+    guardedTargets(folders).some(({ layout, record }) => record.stoodAside && !whyPaused(layout));
   while (isBehind() && performance.now() < deadline && (await isOccupied(own))) await sleep(100);
 }
 
-/** Why guard stands aside now, if it does. */
-export function whyPaused(folders: Folders): string | undefined {
-  const paused = readRecord(guardLayout(folders).pause, pauseRecord);
-  if (paused && paused.until === undefined) return "paused until `startup-monitor resume`";
-  if (paused?.until && Date.now() < paused.until) return `paused until ${timestamp(paused.until)}`;
-  return isUpgrading(folders) ? "paused while kubeadm upgrades the control plane" : undefined;
+/** Why guard stands aside from this pod now, if it does. */
+export function whyPaused({ folders, name }: Layout): string | undefined {
+  return whyNodeIsPaused(folders) ?? describeMark(folders, name);
+}
+
+export function whyNodeIsPaused(folders: Folders): string | undefined {
+  return (
+    describeMark(folders) ?? (isUpgrading(folders) ? "paused while kubeadm upgrades the control plane" : undefined)
+  );
 }
 
 /** A pause that cannot be read is none, or the node would go unguarded for ever with nobody the wiser. */
 export function problemWithPause(folders: Folders): string | undefined {
-  const { pause: path } = guardLayout(folders);
-  if (!existsSync(path) || readRecord(path, pauseRecord)) return undefined;
-  return `${path} is corrupt, so guard is not paused: \`startup-monitor pause\` or \`resume\` replaces it`;
+  const path = allMarks(folders).find((mark) => existsSync(mark) && !readRecord(mark, pauseRecord));
+  return path && `${path} is corrupt, so guard is not paused: \`startup-monitor pause\` or \`resume\` replaces it`;
+}
+
+function describeMark(folders: Folders, name?: string): string | undefined {
+  const mark = readRecord(markOf(folders, name), pauseRecord);
+  if (!mark || (mark.until !== undefined && mark.until <= Date.now())) return undefined;
+  const time = mark.until === undefined ? undefined : timestamp(mark.until);
+  if (!name) return `paused until ${time ?? "`startup-monitor resume`"}`;
+  return `paused for ${name} until ${time ?? `\`startup-monitor resume ${name}\``}`;
+}
+
+function markOf(folders: Folders, name?: string): string {
+  return (name ? layoutOf(folders, name) : guardLayout(folders)).pause;
+}
+
+function allMarks(folders: Folders): string[] {
+  return [undefined, ...targetsWithOwnFolder(folders)].map((name) => markOf(folders, name));
 }
 
 export function kubeadmScratchFolder({ manifests }: Folders): string {

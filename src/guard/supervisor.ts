@@ -14,7 +14,7 @@ import { archiveRevisions, clusterOf, isOfEarlierCluster } from "./cluster.ts";
 import { discover, type GuardedFile } from "./discovery.ts";
 import { forgetUnlessBack, isAskedToForget } from "./forget.ts";
 import type { GuardedPod } from "./guarded-pod.ts";
-import { problemWithPause, whyPaused } from "./pause.ts";
+import { problemWithPause, whyNodeIsPaused } from "./pause.ts";
 import { type GuardRecord, guardedTargets, readGuardRecord, removeGuardRecord } from "./records.ts";
 
 const SCAN_MS = 1000;
@@ -93,7 +93,7 @@ export class Supervisor {
 
   #scan(): void {
     const { folders, only, log } = this.parts;
-    const paused = whyPaused(folders);
+    const paused = whyNodeIsPaused(folders);
     this.#statusLog.note("info", "paused", paused ? `standing aside: ${paused}` : `guarding ${folders.manifests}`);
     this.#statusLog.note("warn", "pause", problemWithPause(folders));
     const { files, warnings } = discover(folders, this.#files);

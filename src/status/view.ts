@@ -185,7 +185,7 @@ export async function freshViewOf(
 export async function watcherOf(target: DiskTarget, judged?: number): Promise<Pick<View, "watcher" | "paused">> {
   const { layout } = target;
   if (target instanceof GuardedTarget) {
-    const paused = whyPaused(layout.folders);
+    const paused = whyPaused(layout);
     const running = await isBeingGuarded(layout);
     return { watcher: running ? (paused ? "paused" : "running") : "none", paused };
   }

@@ -35,6 +35,7 @@ export interface Layout {
   madeWith: string;
   droppedSettings: string;
   forgetRequest: string;
+  pause: string;
 }
 
 const OWN_FOLDER_SUFFIX = "-startup-monitor";
@@ -66,6 +67,7 @@ export function layoutOf(folders: Folders, name: string): Layout {
     madeWith: join(own, "made-with.json"),
     droppedSettings: join(own, "dropped.json"),
     forgetRequest: join(own, "forget.json"),
+    pause: join(own, "pause.json"),
   };
 }
 

@@ -4,7 +4,7 @@ import { beforeEach, describe, expect, test, vi } from "vitest";
 import { readManifest, shadowOf, validManifest } from "../../src/fs/manifests.ts";
 import { storeEdit } from "../../src/guard/edits.ts";
 import { GuardedTarget } from "../../src/guard/guarded-target.ts";
-import { problemWithPause, whyPaused } from "../../src/guard/pause.ts";
+import { problemWithPause, whyNodeIsPaused } from "../../src/guard/pause.ts";
 import { EMPTY_RECORD } from "../../src/policy/record.ts";
 import { NO_HISTORY } from "../../src/store/history.ts";
 import { InstalledTarget } from "../../src/store/installed-target.ts";
@@ -73,7 +73,10 @@ test.for(["", "\0\0\0", "null", "{}", '{"formatVersion":1,"until":"soon"}', '{"f
   "a pause.json of %j is a warning, and no pause",
   (text) => {
     vol.fromJSON({ "/resources/startup-monitor-guard/pause.json": text });
-    expect([whyPaused(folders), problemWithPause(folders)]).toEqual([undefined, expect.stringContaining("corrupt")]);
+    expect([whyNodeIsPaused(folders), problemWithPause(folders)]).toEqual([
+      undefined,
+      expect.stringContaining("corrupt"),
+    ]);
   },
 );
 
