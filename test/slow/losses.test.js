@@ -88,12 +88,10 @@ describe("etcd", () => {
     code: 4,
     phase: "Failed",
     reason: "EmptyCluster",
-    message: expect.stringMatching(
-      /data is in \/var\/lib\/etcd: `startup-monitor rollback --force --target-name=etcd`/,
-    ),
+    message: expect.stringMatching(/data is in \/var\/lib\/etcd: `startup-monitor rollback etcd --force`/),
   };
   const goBack = async () => {
-    expect(await node.command("rollback", "--force", "--target-name=etcd")).toMatchObject({ code: 0 });
+    expect(await node.command("rollback", "etcd", "--force")).toMatchObject({ code: 0 });
     expect(await json("wait", "--target-name=etcd")).toMatchObject({ phase: "FellBack" });
   };
   const untilEtcdAnswers = () => node.until("etcd", () => node.answers("http://127.0.0.1:2381/health"));
