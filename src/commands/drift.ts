@@ -13,7 +13,7 @@ import { kubectlConfigs } from "../kube/kubeconfig.ts";
 import { withoutFallbackAnnotations } from "../manifest/fallback.ts";
 import { MAX_MANIFEST_BYTES, parseManifest } from "../manifest/parse.ts";
 import { API_SERVER, type Pod } from "../manifest/pod.ts";
-import { type Change, changesBetween, settingOf } from "../manifest/pod-changes.ts";
+import { changesBetween, type SettingChange, settingOf } from "../manifest/pod-changes.ts";
 import { decode } from "../manifest/yaml.ts";
 import { manifestDiff, type Side } from "../status/diff.ts";
 import { messageOf } from "../text.ts";
@@ -130,7 +130,8 @@ async function reportsAfterWriting(args: Args, config: KubeadmConfig, live: Pods
 
 function reportOf(args: Args, { name, live, upgraded }: Drift): Report {
   const changes = changesBetween(sorted(live), sorted(upgraded));
-  const settings = (kind: Change["kind"]): string[] => changes.filter((each) => each.kind === kind).map(settingOf);
+  const settings = (kind: SettingChange["kind"]): string[] =>
+    changes.filter((each) => each.kind === kind).map(settingOf);
   const side = (label: string, pod: Pod): Side => ({
     label,
     file: parseManifest(Buffer.from(stringify(sorted(pod), { version: "1.1" }))),

@@ -27,7 +27,8 @@ export function beginPause(folders: Folders, until: number | undefined, name?: s
  * edit is guarded.
  */
 export async function endPause(folders: Folders, name?: string): Promise<void> {
-  for (const mark of name ? [markOf(folders, name)] : allMarks(folders)) removeDurably(mark);
+  const marks = name ? [markOf(folders, name)] : allMarks(folders, targetsWithOwnFolder(folders));
+  for (const mark of marks) removeDurably(mark);
   const { own } = guardLayout(folders);
   const deadline = performance.now() + RESUME_MS;
   const isBehind = (): boolean =>
@@ -36,24 +37,25 @@ export async function endPause(folders: Folders, name?: string): Promise<void> {
 }
 
 /** Why guard stands aside from this pod now, if it does. */
-export function whyPaused({ folders, name }: Layout): string | undefined {
-  return whyNodeIsPaused(folders) ?? describeMark(folders, name);
+export function whyPaused({ folders, name, pause }: Layout): string | undefined {
+  return whyNodeIsPaused(folders) ?? describeMark(pause, name);
 }
 
 export function whyNodeIsPaused(folders: Folders): string | undefined {
   return (
-    describeMark(folders) ?? (isUpgrading(folders) ? "paused while kubeadm upgrades the control plane" : undefined)
+    describeMark(markOf(folders)) ??
+    (isUpgrading(folders) ? "paused while kubeadm upgrades the control plane" : undefined)
   );
 }
 
 /** A pause that cannot be read is none, or the node would go unguarded for ever with nobody the wiser. */
-export function problemWithPause(folders: Folders): string | undefined {
-  const path = allMarks(folders).find((mark) => existsSync(mark) && !readRecord(mark, pauseRecord));
+export function problemWithPause(folders: Folders, names = targetsWithOwnFolder(folders)): string | undefined {
+  const path = allMarks(folders, names).find((mark) => existsSync(mark) && !readRecord(mark, pauseRecord));
   return path && `${path} is corrupt, so guard is not paused: \`startup-monitor pause\` or \`resume\` replaces it`;
 }
 
-function describeMark(folders: Folders, name?: string): string | undefined {
-  const mark = readRecord(markOf(folders, name), pauseRecord);
+function describeMark(path: string, name?: string): string | undefined {
+  const mark = readRecord(path, pauseRecord);
   if (!mark || (mark.until !== undefined && mark.until <= Date.now())) return undefined;
   const time = mark.until === undefined ? undefined : timestamp(mark.until);
   if (!name) return `paused until ${time ?? "`startup-monitor resume`"}`;
@@ -64,8 +66,8 @@ function markOf(folders: Folders, name?: string): string {
   return (name ? layoutOf(folders, name) : guardLayout(folders)).pause;
 }
 
-function allMarks(folders: Folders): string[] {
-  return [undefined, ...targetsWithOwnFolder(folders)].map((name) => markOf(folders, name));
+function allMarks(folders: Folders, names: string[]): string[] {
+  return [undefined, ...names].map((name) => markOf(folders, name));
 }
 
 export function kubeadmScratchFolder({ manifests }: Folders): string {

@@ -95,7 +95,7 @@ export class Supervisor {
     const { folders, only, log } = this.parts;
     const paused = whyNodeIsPaused(folders);
     this.#statusLog.note("info", "paused", paused ? `standing aside: ${paused}` : `guarding ${folders.manifests}`);
-    this.#statusLog.note("warn", "pause", problemWithPause(folders));
+    this.#statusLog.note("warn", "pause", problemWithPause(folders, [...this.#files.keys()]));
     const { files, warnings } = discover(folders, this.#files);
     for (const [file, warning] of warnings) if (this.#warnings.get(file) !== warning) log.warn({ file }, warning);
     this.#warnings = warnings;

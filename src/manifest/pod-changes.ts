@@ -7,7 +7,7 @@ import { allContainers, type Container, type Pod } from "./pod.ts";
 type Fields = Map<string, unknown>;
 
 /** A setting that differs between two pods, by name and never by value. */
-export interface Change {
+export interface SettingChange {
   kind: "added" | "removed" | "changed";
   name: string;
   /** Only in a pod that has several. */
@@ -22,13 +22,13 @@ export function describeChanges(before: Pod, after: Pod): string[] {
   return changesBetween(before, after).map((change) => MARKS[change.kind] + settingOf(change));
 }
 
-export function settingOf({ name, container }: Change): string {
+export function settingOf({ name, container }: SettingChange): string {
   return container === undefined ? name : `${name} (${container})`;
 }
 
-export function changesBetween(before: Pod, after: Pod): Change[] {
+export function changesBetween(before: Pod, after: Pod): SettingChange[] {
   const [old, next] = [byName(allContainers(before)), byName(allContainers(after))];
-  const inContainers = [...new Set([...next.keys(), ...old.keys()])].flatMap((name): Change[] => {
+  const inContainers = [...new Set([...next.keys(), ...old.keys()])].flatMap((name): SettingChange[] => {
     const [was, is] = [old.get(name), next.get(name)];
     if (!was || !is) return [{ kind: is ? "added" : "removed", name: `container ${name}` }];
     return containerChanges(was, is).map((change) => (next.size > 1 ? { ...change, container: name } : change));
@@ -50,7 +50,7 @@ export function settingsByName(pod: Pod): Fields {
   return new Map([...inContainers, ...podFields(pod)]);
 }
 
-function containerChanges(before: Container, after: Container): Change[] {
+function containerChanges(before: Container, after: Container): SettingChange[] {
   const flags = differences(flagFields(before), flagFields(after));
   const others = differences(containerFields(before), containerFields(after));
   // The flags say more than "command" does.
@@ -93,8 +93,8 @@ function podFields({ metadata: { labels, annotations, ...metadata }, spec }: Pod
   ]);
 }
 
-function differences(before: Fields, after: Fields): Change[] {
-  return [...new Set([...after.keys(), ...before.keys()])].flatMap((name): Change[] => {
+function differences(before: Fields, after: Fields): SettingChange[] {
+  return [...new Set([...after.keys(), ...before.keys()])].flatMap((name): SettingChange[] => {
     if (!before.has(name)) return [{ kind: "added", name }];
     if (!after.has(name)) return [{ kind: "removed", name }];
     return isDeepStrictEqual(before.get(name), after.get(name)) ? [] : [{ kind: "changed", name }];

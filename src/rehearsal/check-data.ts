@@ -1,5 +1,4 @@
 /** A copy has none of the cluster's data, so what a change does to that is worked out apart. */
-import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import type { KnownComponent } from "../components/component.ts";
 import { emptyStart, memberFolder } from "../components/empty-start.ts";
@@ -31,10 +30,7 @@ export function emptyClusterProblem(
   // A manifest that has been moved away, as for a restore, may come back to a folder that has been emptied.
   if (!start || (live && start.folder === start.earlierFolder)) return undefined;
   const { folder, earlierFolder, where, isJoining } = start;
-  const hasData = (dataDir: string): boolean | undefined => {
-    const path = host.locate(posix.join(memberFolder(dataDir), "snap/db"));
-    return path === undefined ? undefined : existsSync(path);
-  };
+  const hasData = (dataDir: string): boolean | undefined => host.has(posix.join(memberFolder(dataDir), "snap/db"));
   const findsData = folder !== undefined && madeAt(memberFolder(folder), host) !== emptyDataMadeAt && hasData(folder);
   if (findsData === undefined) coverage.unchecked.push(`that etcd has data ${where}, which cannot be seen from here`);
   const isEarlierEmpty = hasData(earlierFolder) === false;

@@ -66,8 +66,7 @@ function inputProblem(component: KnownComponent, path: string, host: HostFiles):
   if (!isMounted(component, path)) return "is in no volume that the container mounts";
   if (isFolder(component, path, host)) return "is a directory";
   const onHost = hostPathOf(component.pod, component.container, path);
-  const located = onHost && host.locate(onHost);
-  if (!located || ownStats(located)) return undefined;
+  if (!onHost || host.has(onHost) !== false) return undefined;
   return `leads to no file on the node${onHost === path ? "" : `, where it would be ${onHost}`}`;
 }
 
