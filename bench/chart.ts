@@ -10,13 +10,14 @@ const TIMEOUT_SECONDS = 300;
 const SERIES = [
   { name: "a timer alone *", colour: "#afb8c1" },
   { name: "under guard", colour: "#0969da" },
-  { name: "through apply", colour: "#1a7f37" },
+  { name: "through apply", colour: "#8250df" },
+  { name: "saved, with a surge pod", colour: "#1a7f37" },
 ];
 const FOOTNOTE = [
   `* Derived for a bad change: the ${TIMEOUT_SECONDS} s timeout, plus the measured time from guard's fallback to a ready API.`,
   "For the good edit it is measured: a plain save, with nothing watching. All other bars are measured medians.",
 ];
-const [WIDTH, LEFT, TOP, BAR, GROUP, PER_SECOND] = [800, 225, 78, 12, 50, 1.6];
+const [WIDTH, LEFT, TOP, BAR, GROUP, PER_SECOND] = [800, 225, 78, 12, 63, 1.6];
 
 type Bars = (number | undefined)[];
 
@@ -29,8 +30,8 @@ export function drawChart(results: Results): void {
     `<rect width="100%" height="100%" fill="#fff"/>`,
     text(16, 28, title, 'font-size="16" font-weight="600"'),
     ...SERIES.flatMap(({ name, colour }, index) => [
-      rect(LEFT + index * 150, 45, BAR, colour),
-      text(LEFT + index * 150 + 18, 55, name),
+      rect(LEFT + index * 130, 45, BAR, colour),
+      text(LEFT + index * 130 + 18, 55, name),
     ]),
     ...groups.flatMap(({ title, bars }, index) => group(title, bars, TOP + index * GROUP)),
     ...FOOTNOTE.map((line, index) => text(16, bottom + 12 + index * 17, line, 'font-size="12" fill="#59636e"')),
@@ -40,14 +41,15 @@ export function drawChart(results: Results): void {
   writeFileSync(FILE, `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${style}>\n${parts.join("\n")}\n</svg>\n`);
 }
 
-function barsOf({ id, cause }: Edit, { plain, guard, apply }: Results): Bars {
-  const outage = (row: Row | undefined): number | undefined => row && median(row.samples.map((it) => it.outage));
+function barsOf({ id, cause }: Edit, { plain, guard, apply, guarded }: Results): Bars {
+  const outage = (row: Row<{ outage: number }> | undefined): number | undefined =>
+    row && median(row.samples.map((it) => it.outage));
   // A timer's fallback restarts the pod no faster than guard's does.
   const restarts = (guard?.[id]?.samples ?? []).flatMap(({ timeline: { fallback, ready } }) =>
     fallback && ready ? ready - fallback : [],
   );
   const byTimer = restarts.length > 0 ? TIMEOUT_SECONDS + median(restarts) : undefined;
-  return [cause ? byTimer : outage(plain?.[id]), outage(guard?.[id]), outage(apply?.[id])];
+  return [cause ? byTimer : outage(plain?.[id]), outage(guard?.[id]), outage(apply?.[id]), outage(guarded?.[id])];
 }
 
 function group(title: string, bars: Bars, top: number): string[] {
@@ -57,7 +59,7 @@ function group(title: string, bars: Bars, top: number): string[] {
     const label = seconds === undefined ? "not measured" : `${Math.round(seconds)} s`;
     return [rect(LEFT, y, width, colour), text(LEFT + width + 5, y + 10, label, 'font-size="11"')];
   });
-  return [text(LEFT - 10, top + 24, title, 'text-anchor="end"'), ...drawn];
+  return [text(LEFT - 10, top + 30, title, 'text-anchor="end"'), ...drawn];
 }
 
 function rect(x: number, y: number, width: number, colour: string): string {

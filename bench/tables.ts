@@ -1,5 +1,13 @@
 import { EDITS } from "./edits.ts";
-import { MOMENTS, type Moment, type Results, type Row, type Sample, type Section } from "./results.ts";
+import {
+  type ClientSample,
+  MOMENTS,
+  type Moment,
+  type Results,
+  type Row,
+  type Sample,
+  type Section,
+} from "./results.ts";
 import { median, printHeader, printRow, spread } from "./spread.ts";
 
 const HEADINGS: Record<Section, string> = {
@@ -11,6 +19,7 @@ const HEADINGS: Record<Section, string> = {
 
 /** Prints the results as Markdown. */
 export function printTables(results: Results): void {
+  printClientTable(results);
   for (const section of Object.keys(HEADINGS) as Section[]) {
     const rows = Object.entries(results[section] ?? {});
     if (rows.length === 0) continue;
@@ -26,6 +35,47 @@ export function printTables(results: Results): void {
     }
     printTimelines(rows.map(([, row]) => row).filter(({ samples }) => samples.some(({ outage }) => outage > 0)));
   }
+}
+
+function printClientTable({ guarded = {}, unwatched = {} }: Results): void {
+  const rows = Object.entries(guarded);
+  if (rows.length === 0) return;
+  console.log(`\n### With a surge pod\n\nOn ${distinct(rows.map(([, { machine }]) => machine))}.`);
+  const costs = ["Failed requests", "Outage (s)", "Controllers that restart", "No endpoints (s)"];
+  const others = ["Slowest (s)", "Lost writes", "Missed events"];
+  printHeader("Change", "Runs", "Verdict", ...costs, ...others, ...costs.map((cost) => `Nothing watching: ${cost}`));
+  for (const [id, { title, samples }] of rows) {
+    const verdicts = distinct(samples.map(({ verdict }) => verdict ?? ""));
+    const more = [
+      spread(samples.map((it) => it.slowest)),
+      sumOf(samples, "lostWrites"),
+      sumOf(samples, "missedEvents"),
+    ];
+    printRow(
+      title,
+      `${samples.length}`,
+      verdicts,
+      ...costsOf(samples),
+      ...more,
+      ...costsOf(unwatched[id]?.samples ?? []),
+    );
+  }
+}
+
+function costsOf(samples: ClientSample[]): string[] {
+  return [
+    `${sumOf(samples, "failed")} of ${sumOf(samples, "requests")}`,
+    spread(samples.map(({ outage }) => outage)),
+    sumOf(samples, "restarts"),
+    spread(samples.map(({ withoutEndpoints }) => withoutEndpoints)),
+  ];
+}
+
+function sumOf(
+  samples: ClientSample[],
+  field: "failed" | "requests" | "restarts" | "lostWrites" | "missedEvents",
+): string {
+  return samples.reduce((sum, sample) => sum + sample[field], 0).toLocaleString("en");
 }
 
 function printTimelines(rows: Row[]): void {

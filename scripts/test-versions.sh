@@ -25,13 +25,10 @@ END
 }
 
 on_nodejs() {
-  local prefix=$installed/nodejs-$node_version
-  [[ -x $prefix/bin/node ]] || micromamba create -q -y -p "$prefix" -c conda-forge "nodejs=$node_version"
-  # Its bin/ has other programs too, such as an openssl that would hide the machine's.
-  mkdir -p "$prefix/node-alone"
-  ln -sf ../bin/node "$prefix/node-alone/node"
-  "$prefix/bin/node" --version
-  PATH=$prefix/node-alone:$PATH npm test || failed+=("Node.js $node_version")
+  local folder
+  folder=$(scripts/install-nodejs.sh)
+  "$folder/node" --version
+  PATH=$folder:$PATH npm test || failed+=("Node.js $node_version")
 }
 
 on_kubernetes() {

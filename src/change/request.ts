@@ -26,6 +26,7 @@ export interface Request {
   /** Whether to have the loop hurry the kubelet, which needs the runtime to show when the previous pod has gone. */
   hurry: boolean;
   approval?: Approval;
+  noSurge?: string;
 }
 
 /** Tells a change's own trial from any other. */
@@ -36,7 +37,8 @@ export interface Change {
 }
 
 /** Stores the manifest as a revision and writes it. Call it under the lock. A pod that is new has no target yet. */
-export function submit(target: GuardedTarget | undefined, { layout, live, next, hurry, approval }: Request): Change {
+export function submit(target: GuardedTarget | undefined, request: Request): Change {
+  const { layout, live, next, hurry, approval, noSurge } = request;
   if (!isSameSave(readManifest(live.path), live)) {
     throw new Error(`${live.path} has changed meanwhile, and was not overwritten`);
   }
@@ -45,7 +47,7 @@ export function submit(target: GuardedTarget | undefined, { layout, live, next, 
   // Before the write, or a kill would leave a pod that passes for one that guard found in place.
   if (live.kind === "missing" && !whyPaused(layout)) store.save({ ...store.load().record, added: next.digest });
   // Likewise, or the change would be accepted with nobody's approval.
-  const requested = approval && { digest: next.digest, approval };
+  const requested = approval || noSurge ? { digest: next.digest, approval, noSurge } : undefined;
   if (requested || store.load().record.requested) store.save({ ...store.load().record, requested });
   if (!target) {
     writeAtomically(live.path, next.bytes, mode);

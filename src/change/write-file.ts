@@ -59,11 +59,11 @@ export function submitFile(
   destination: Destination,
   { files }: Reader,
   { realPath, old, next }: FileChange,
-  { approval, hasPassed }: Pick<Request, "approval"> & { hasPassed: boolean },
+  { approval, noSurge, hasPassed }: Pick<Request, "approval" | "noSurge"> & { hasPassed: boolean },
 ): Change {
   const needsRestart = !files.every(isReloaded);
   const writtenFiles = Object.fromEntries(files.map(({ path }) => [path, digestOfBytes(next)]));
-  const request: Request = { approval, writtenFiles, restart: needsRestart ? "owed" : undefined };
+  const request: Request = { approval, noSurge, writtenFiles, restart: needsRestart ? "owed" : undefined };
   let change: ReturnType<typeof submitLive> | undefined;
   if (!holds(realPath, next)) {
     ensureFolder(dirname(realPath), 0o755);

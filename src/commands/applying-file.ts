@@ -10,8 +10,10 @@ import {
   submitFile,
   whyCannotPutBack,
 } from "../change/write-file.ts";
+import { changedDataSettings, type DataSettings, dataSettingsOf } from "../components/data.ts";
 import { isWithin } from "../manifest/mounts.ts";
 import type { Approval } from "../policy/states.ts";
+import { dataChange } from "../policy/surge.ts";
 import { noCoverage } from "../rehearsal/outcome.ts";
 import { withStagedFile } from "../rehearsal/staged-file.ts";
 import { EXIT } from "../status/wait-for-verdict.ts";
@@ -149,10 +151,13 @@ function tryFile(
   return tryLive(args, destination, {
     begun: `your change is live in ${path}`,
     more: { check: report && rehearsalJson(report) },
-    submit(target) {
+    keepsRunning: Boolean(within),
+    whyNoSurge: whyNoSurge(args, reader, next),
+    submit(target, noSurge) {
       const isWritten = holds(realPath, next);
       const submitted = submitFile(target, destination, reader, change, {
         approval,
+        noSurge,
         hasPassed: report?.kind === "passed",
       });
       if (!isWritten) tell(args, `wrote ${path}`);
@@ -160,6 +165,17 @@ function tryFile(
       return submitted;
     },
   });
+}
+
+/** The file is not written yet, so guard cannot see that it holds a data setting. */
+function whyNoSurge(args: Args, { manifest: { pod }, files }: Reader, next: Buffer): string | undefined {
+  const host = flags.hostFilesOf(args);
+  const withContents = (bytes?: Buffer): DataSettings =>
+    dataSettingsOf(pod, {
+      readHostFile: (path) => (files.some((file) => file.path === path) && bytes) || host.read(path),
+    });
+  const changed = changedDataSettings(withContents(), withContents(next));
+  return changed.length > 0 ? dataChange(changed) : undefined;
 }
 
 /**

@@ -30,6 +30,7 @@ import {
   runRehearsal,
 } from "./rehearsing.ts";
 import { isJson, type Result, tell } from "./result.ts";
+import { withSurge } from "./surging.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
 import { print, warn } from "./terminal.ts";
 import { onOrOff } from "./values.ts";
@@ -45,6 +46,7 @@ export const yesFlag = flag(
 /** For a command that follows a change to its verdict. */
 export const FOLLOW_FLAGS: Flag<unknown>[] = [
   waitTimeout,
+  flags.surge,
   ...flags.PLACE_FLAGS,
   ...flags.OBSERVER_FLAGS,
   ...[flags.timeout, ...flags.TRIAL_FLAGS].map((each) => ({ ...each, help: `With no guard running: ${each.help}` })),
@@ -140,14 +142,19 @@ function warnIfKubeadmDrops(args: Args, live: ManifestFile, { pod, digest }: Man
 
 async function write(args: Args, destination: Destination, next: Manifest, guard: TemporaryGuard): Promise<Change> {
   const { layout, live } = destination;
-  const hurry = !whyPaused(layout) && (await replacesRunningPod(args, live, next));
-  return withLock(layout.lock, () => {
-    const change = submit(guardedTarget(args, destination), { layout, live, next, hurry, approval: approvalOf(args) });
-    guard.warnIfLeftEarly();
-    if (hurry) guard.ifLeftEarly(() => removeNudge(live.path, next));
-    if (!isJson(args)) print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
-    return change;
-  });
+  const makeChange = async (noSurge?: string): Promise<Change> => {
+    const hurry = !whyPaused(layout) && (await replacesRunningPod(args, live, next));
+    return withLock(layout.lock, () => {
+      const request = { layout, live, next, hurry, noSurge, approval: approvalOf(args) };
+      const change = submit(guardedTarget(args, destination), request);
+      guard.warnIfLeftEarly();
+      if (hurry) guard.ifLeftEarly(() => removeNudge(live.path, next));
+      if (!isJson(args)) print(`wrote ${live.path}${live.isLink ? ", in place of a symlink" : ""}`);
+      return change;
+    });
+  };
+  const isSamePod = live.kind === "valid" && digestOf(live.pod) === digestOf(next.pod);
+  return isSamePod ? makeChange() : withSurge(args, destination, { next: next.bytes }, makeChange);
 }
 
 /** Whether the kubelet has a pod to stop first, and the runtime shows it. */

@@ -68,7 +68,9 @@ export class Approver {
   }
 
   see(view: View): void {
-    if (view.pending || this.#answered.has(view.awaits)) return;
+    // What is approved must be the new server's work.
+    const maySurgeAnswer = view.surge?.phase === "Starting" || view.surge?.phase === "Serving";
+    if (view.pending || maySurgeAnswer || this.#answered.has(view.awaits)) return;
     this.#answered.add(view.awaits);
     const answering = view.awaits === "verify" ? this.#verify() : this.#ask(view);
     answering.catch((error: unknown) => warn(messageOf(error)));

@@ -89,6 +89,12 @@ export const stopLingering = flag(
   parse.onOrOff,
 );
 export const probeUrl = flag("probe-url", "Probe this URL in place of the manifest's probes", parse.httpUrl);
+export const surge = flag(
+  "surge",
+  "Have a surge pod serve during a change to a kube-apiserver that has --permit-port-sharing=true",
+  parse.onOrOff,
+  "true",
+);
 
 export const runtimeEndpoint = flag(
   "runtime-endpoint",
@@ -211,6 +217,11 @@ export function settingsOf(args: Args, timeoutMs: number): Omit<Settings, "nudge
     earlyFallback: args.need(earlyFallback),
     onFailure: args.need(onFailure),
   };
+}
+
+export function whySurgeIsOff(args: Args): string | undefined {
+  if (!args.need(surge)) return "it is turned off by --surge=false";
+  return args.get(probeUrl) && "it might answer --probe-url for the real server";
 }
 
 /** `what` names the flag or command that cannot do without it. */

@@ -13,6 +13,7 @@ import { clusterNodeOf } from "../rehearsal/node.ts";
 import { rehearse } from "../rehearsal/rehearse.ts";
 import { Reports } from "../report/reports.ts";
 import { type Folders, guardLayout } from "../store/layout.ts";
+import { Surge } from "../surge/surge.ts";
 import { type Args, type Command, type Flag, flag, UsageError } from "./command.ts";
 import { FILE_FLAGS, fileSettingsOf } from "./file-flags.ts";
 import * as flags from "./flags.ts";
@@ -30,6 +31,7 @@ const printFlag = flag("print-manifest", "Print guard's own static pod, with the
 const OWN_FLAGS: Flag<unknown>[] = [
   onlyFlag,
   annotateFlag,
+  flags.surge,
   ...FILE_FLAGS,
   ...flags.PLACE_FLAGS,
   flags.timeout,
@@ -91,8 +93,19 @@ export function supervisorOf(args: Args, { reports, ...options }: GuardOptions):
       const parts = podPartsOf(watching, layout.name, podLog);
       const target = new GuardedTarget(layout, record, parts.targetOptions);
       const cluster = new ClusterWatch(clusterNodeOf(node));
+      const { timeoutMs } = settings;
+      const surge = new Surge({
+        target,
+        node,
+        statusLog: parts.statusLog,
+        timeoutMs,
+        whyOff: flags.whySurgeIsOff(args),
+      });
       return new GuardedPod({
         ...parts,
+        surge,
+        // The old server has no client to keep waiting, and may finish its requests.
+        onReplacing: (previous) => parts.onReplacing?.(surge.isServing ? undefined : previous),
         observer: { ...parts.observer, cluster: (question) => cluster.results(question) },
         settings,
         target,

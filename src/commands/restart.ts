@@ -61,8 +61,8 @@ async function restartPod(args: Args, destination: Destination): Promise<Result>
   return tryLive(args, destination, {
     begun: `the restart of ${layout.name} has begun`,
     more: { changed: true, check: checked.report && rehearsalJson(checked.report) },
-    submit(target) {
-      const change = submitLive(target, destination, { restart: "owed" });
+    submit(target, noSurge) {
+      const change = submitLive(target, destination, { restart: "owed", noSurge });
       tell(args, `restarting ${layout.name}`);
       return change;
     },

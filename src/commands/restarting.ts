@@ -13,6 +13,7 @@ import type { Args } from "./command.ts";
 import * as flags from "./flags.ts";
 import { podsOf } from "./node-access.ts";
 import type { Result } from "./result.ts";
+import { withSurge } from "./surging.ts";
 import { TemporaryGuard } from "./temporary-guard.ts";
 
 export function destinationOfReader(args: Args, { manifest }: Reader): Destination {
@@ -33,20 +34,28 @@ export interface LiveTrial {
   begun: string;
   /** Is added to the JSON. */
   more: object;
+  /** The pod only reloads a file, and goes on serving. */
+  keepsRunning?: boolean;
+  /** Why there must be no surge pod, where only the command can know. */
+  whyNoSurge?: string;
   /** It is called under the lock. */
-  submit(target: GuardedTarget): Change;
+  submit(target: GuardedTarget, noSurge?: string): Change;
 }
 
 export async function tryLive(
   args: Args,
   destination: Destination,
-  { begun, more, submit }: LiveTrial,
+  { begun, more, keepsRunning, whyNoSurge, submit }: LiveTrial,
 ): Promise<Result> {
   const guard = new TemporaryGuard(args, destination, begun);
   const name = await guard.adoptLiveManifest();
   const target = guardedTarget(args, destination);
   if (!target) throw new Error(`${destination.live.path} is no longer guarded`);
-  const change = await withLock(target.layout.lock, () => submit(target));
+  const { live } = destination;
+  const makeChange = (noSurge?: string): Promise<Change> => withLock(target.layout.lock, () => submit(target, noSurge));
+  const change = await (keepsRunning || live.kind === "missing"
+    ? makeChange()
+    : withSurge(args, destination, { next: live.bytes, whyNone: whyNoSurge }, makeChange));
   guard.ifLeftEarly(() => guard.isRunning && cancelRestart(target));
   return guard.follow(name, change, more, new Approver(args, target, change));
 }

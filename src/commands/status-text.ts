@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { explanationOf, linesOf } from "../status/explain.ts";
 import { fixFor, groupedBy, needsRestart } from "../status/fixes.ts";
 import type { View } from "../status/view.ts";
+import { describeSurge, isSurgePodRunning } from "../surge/status.ts";
 import { FINDING_REASONS, type Finding } from "../tracked/finding.ts";
 import { print, printDiff, printHeading, printParagraph, printTable } from "./terminal.ts";
 
@@ -56,7 +57,7 @@ function rowOf(view: View): (string | number | undefined)[] {
 }
 
 function troubleOf(view: View): string[] {
-  const { name, phase, manifest, pending, shadowedBy } = view;
+  const { name, phase, manifest, pending, shadowedBy, surge } = view;
   if (hasGone(view)) {
     const next = `next: put it back or, if it has gone for good, \`startup-monitor prune ${name}\` forgets the pod`;
     return [`its manifest, ${manifest}, has gone`, next];
@@ -67,6 +68,7 @@ function troubleOf(view: View): string[] {
     ...(pending
       ? [`the latest change has not been judged yet: \`startup-monitor wait ${name}\` gives its verdict`]
       : []),
+    ...(surge && isSurgePodRunning(surge) ? [describeSurge(surge)] : []),
     ...(shadowedBy ? [`shadowed by ${shadowedBy}, which the kubelet runs instead: move it out of the folder`] : []),
   ];
 }
@@ -89,9 +91,10 @@ function hasFix(found: AnyFinding): found is Finding {
   return FINDING_REASONS.some((reason) => reason === found.reason);
 }
 
-function detailsOf({ judgedBy, keptLogs, files = [], untrackedFolders = [] }: View): string[] {
+function detailsOf({ judgedBy, keptLogs, surge, files = [], untrackedFolders = [] }: View): string[] {
   return [
     ...(judgedBy === "restarts" ? ["it has no probe that can be run, so it is judged by its restarts"] : []),
+    ...(surge && !isSurgePodRunning(surge) ? [describeSurge(surge)] : []),
     ...(keptLogs ? [`the failed pod's logs are in ${keptLogs}`] : []),
     ...files.map(({ path, secret }) => (secret ? `watches ${path} (a secret)` : `tracks ${path}`)),
     ...untrackedFolders.map((path) => `does not track the files in ${path}`),

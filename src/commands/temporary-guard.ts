@@ -18,6 +18,7 @@ import { EXIT } from "../status/wait-for-verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
 import { guardLayout, type Layout } from "../store/layout.ts";
 import { writeRecord } from "../store/record-file.ts";
+import { describeSurge, hasEndedEarly } from "../surge/status.ts";
 import type { Approver } from "./approving.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import type { Args } from "./command.ts";
@@ -103,6 +104,9 @@ export class TemporaryGuard {
     };
     const result = await waitFor(this.args, [name], { more, follow, isAsking: () => approver?.isAsking ?? false });
     approver?.end();
+    // This process's own guard has said so already.
+    const { surge } = result.view ?? {};
+    if (surge && hasEndedEarly(surge) && !this.isRunning) warn(describeSurge(surge));
     const hasVerdict = result.code < EXIT.unjudged;
     for (const listener of hasVerdict ? this.#ifLeftEarly : []) process.off("exit", listener);
     return result;

@@ -5,6 +5,7 @@ import { targetsToWaitFor } from "../status/targets-to-wait-for.ts";
 import { type FreshView, freshViewOf, type View } from "../status/view.ts";
 import { EXIT, type Verdict, waitForVerdict } from "../status/wait-for-verdict.ts";
 import type { DiskTarget } from "../store/disk-target.ts";
+import { describeSurge } from "../surge/status.ts";
 import { WARN_ONCE } from "./choose-target.ts";
 import { type Args, type Command, flag } from "./command.ts";
 import * as flags from "./flags.ts";
@@ -27,9 +28,13 @@ export const wait: Command = {
     await untilGuardHasLooked(folders);
     const named = args.get(flags.targetName);
     const names = named ? targetNames(folders).filter((name) => name === named) : await targetsToWaitFor(folders);
-    if (names.length > 0) return finish(args, await waitFor(args, names));
-    print(`nothing is judging it: ${named ?? "the latest manifest"} is neither installed nor guarded on this node`);
-    return EXIT.unjudged;
+    if (names.length === 0) {
+      print(`nothing is judging it: ${named ?? "the latest manifest"} is neither installed nor guarded on this node`);
+      return EXIT.unjudged;
+    }
+    const result = await waitFor(args, names);
+    if (result.view?.surge && !isJson(args)) printParagraph(describeSurge(result.view.surge), "  ");
+    return finish(args, result);
   },
 };
 

@@ -99,9 +99,9 @@ export interface Controllers {
   haveOwnAccounts: boolean;
 }
 
-/** Where a server listens, and how long its flags ask it to drain. */
+/** Where a server is reached, and how long its flags ask it to drain. */
 export interface Drain {
-  bindAddress: string;
+  host: string;
   port: number;
   /** Runs from SIGTERM, with the port open. */
   delayMs: number;

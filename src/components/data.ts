@@ -6,6 +6,7 @@ import { whyEtcdCannotRead } from "./etcd/data.ts";
 import { whyApiServerCannotRead } from "./kube-apiserver/data.ts";
 import { OTHER_PROGRAM, whyOtherCannotRead } from "./other-program.ts";
 
+export { changedDataSettings } from "./kube-apiserver/data.ts";
 export type { DataSettings };
 
 /** By the program that wrote. One that is not here stores nothing. */

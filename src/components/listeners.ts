@@ -1,7 +1,11 @@
+import { isTrue } from "../manifest/command-line.ts";
 import { isResolved } from "../manifest/unresolved.ts";
 import type { Program } from "./program.ts";
 
 export const LOOPBACK = "127.0.0.1";
+/** No surge pod is ever given this address, so only the real server answers there. */
+export const UNFORWARDED_LOOPBACK = "127.0.0.2";
+const WILDCARDS = ["0.0.0.0", "::"];
 
 /** An address that a component listens on. */
 export interface Listener {
@@ -14,6 +18,8 @@ export interface Listener {
   host?: string;
   /** NaN where it is no number. */
   port: number;
+  /** It listens on all addresses, and lets a surge pod's forwarder take any of them. */
+  isShared?: true;
 }
 
 /** The one port of a Kubernetes server. */
@@ -27,6 +33,11 @@ export function secureListener({ settings }: Program, defaultPort: number): List
     host: isResolved(host) ? host : undefined,
     port,
   };
+}
+
+export function withPortSharing(listener: Listener, { settings }: Program): Listener {
+  const isShared = isTrue(settings.get("permit-port-sharing") ?? "") && WILDCARDS.includes(listener.host ?? "");
+  return isShared ? { ...listener, isShared } : listener;
 }
 
 export function listOf(value: string | undefined): string[] {
@@ -50,12 +61,13 @@ export function urlOf(scheme: string, host: string, port: number): string {
 /** Whether a connection to this address of the node arrives at the listener. */
 export function accepts({ host }: Listener, address: string): boolean {
   const numeric = (name: string): string => (name === "localhost" ? LOOPBACK : name);
-  return host === undefined || ["0.0.0.0", "::", "", numeric(address)].includes(numeric(host));
+  return host === undefined || [...WILDCARDS, "", numeric(address)].includes(numeric(host));
 }
 
 /** Where a process on the node reaches the listener. */
-export function dialledHost({ host }: Listener): string {
-  return !host || ["0.0.0.0", "::"].includes(host) ? LOOPBACK : host;
+export function dialledHost({ host, isShared }: Listener): string {
+  if (isShared) return UNFORWARDED_LOOPBACK;
+  return !host || WILDCARDS.includes(host) ? LOOPBACK : host;
 }
 
 function portOf(text: string): number {

@@ -6,6 +6,7 @@ import { checkGuard, checkGuardImage } from "./guard-checks.ts";
 import { checkDisk, checkKubelet, checkLogs, checkRuntime, checkStaticPodPath } from "./node-checks.ts";
 import { checkFallbackTargets, checkPods, checkStrayFiles, checkSymlinks } from "./pod-checks.ts";
 import { type StaticPods, staticPodsOf } from "./static-pods.ts";
+import { checkSurge } from "./surge-checks.ts";
 
 type Check = (node: Node, found: StaticPods) => Result | Result[] | Promise<Result | Result[]>;
 
@@ -24,6 +25,7 @@ const CHECKS: Record<string, Check> = {
   symlink: checkSymlinks,
   files: checkFiles,
   certificates: checkCertificates,
+  surge: checkSurge,
   disk: checkDisk,
   image: checkGuardImage,
 };

@@ -6,6 +6,7 @@ import { ifUnchanged } from "../monitor/if-unchanged.ts";
 import { Loop, type LoopParts, type Outcome } from "../monitor/loop.ts";
 import { type Disk, liveTrial } from "../policy/disk.ts";
 import { goalOf, liveRevision } from "../policy/states.ts";
+import type { Surge } from "../surge/surge.ts";
 import { messageOf } from "../text.ts";
 import { DroppedSettings, hasKubeadmBackup } from "./dropped-settings.ts";
 import { noteLiveFile, pruneOldEdits, storeEdit } from "./edits.ts";
@@ -21,6 +22,7 @@ const IDLE_MS = 1000;
 
 export interface GuardedPodParts extends Omit<LoopParts, "watchesAfterVerdict">, FileTrackerParts {
   target: GuardedTarget;
+  surge?: Surge;
 }
 
 /** Guards one manifest: it turns edits into revisions, and leaves their judging to the loop. */
@@ -54,7 +56,7 @@ export class GuardedPod {
       const wait = whyPaused(this.target.layout) ? this.#standAside() : await this.#guard(dependencyDown);
       await this.target.catchUp();
       this.parts.statusLog.note("error", "guard", undefined);
-      return wait;
+      return this.parts.surge?.isRunning ? Math.min(wait, IDLE_MS) : wait;
     } catch (error) {
       this.parts.statusLog.note("error", "guard", `${messageOf(error)}; trying again`);
       return IDLE_MS;
@@ -64,6 +66,7 @@ export class GuardedPod {
   #standAside(): number {
     this.#interrupted = true;
     this.#looks.lookAway();
+    this.parts.surge?.standAside("guard was paused");
     const { guarded, layout } = this.target;
     this.#sawUpgrade = (guarded.stoodAside && this.#sawUpgrade) || isUpgrading(layout.folders);
     // The other pods are still judged, and must not be blamed for work on this one.
@@ -84,6 +87,7 @@ export class GuardedPod {
       this.parts.statusLog.note("warn", "away", disk.live.kind === "foreign" ? disk.live.why : undefined);
       this.isUp = file.kind !== "missing";
       this.#interrupted = true;
+      this.parts.surge?.standAside(`${target.guarded.file} was moved away`);
       return IDLE_MS;
     }
     this.parts.statusLog.note("warn", "away", undefined);
@@ -100,6 +104,7 @@ export class GuardedPod {
     const context = { dependencyDown, interrupted: this.#interrupted, ...this.#looks.sinceLastTurn() };
     const { judged, nextTurnInMs } = await this.#loop.turn(context);
     if (!judged) return nextTurnInMs;
+    this.parts.surge?.observe(judged.record, judged.facts);
     await this.#afterTurn(judged);
     return (await this.#files.turn(judged.record, judged.facts)) ? 0 : nextTurnInMs;
   }

@@ -63,7 +63,7 @@ export class Supervisor {
       try {
         this.#scan();
         for (const file of await removeLeftoverCopies(folders.manifests))
-          log.info({ file }, `removed ${file}, which a check left behind`);
+          log.info({ file }, `removed ${file}, which a process that was killed left behind`);
         ensureFolder(own);
         await presence.show();
         this.#statusLog.note("error", "scan", undefined);

@@ -82,6 +82,10 @@ export function isFalse(value: string): boolean {
   return /^(false|f|0)$/i.test(value);
 }
 
+export function isTrue(value: string): boolean {
+  return /^(true|t|1)$/i.test(value);
+}
+
 /** The flags of whatever the container runs, also inside a shell script. */
 export function flagsOf(container: Container): Map<string, string> {
   return new Map(invocationsOf(container).flatMap(({ argv }) => [...parseArguments(argv).flags]));

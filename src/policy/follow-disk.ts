@@ -34,11 +34,12 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
   const trial = newTrial(record, { phase: "Trial", deadline }, facts);
   // The monitor came a moment before the manifest, which is no trial of its own.
   const cameEarly = ended?.revision === live.revision && ended.state.phase === "Trial" && ended.digest === undefined;
-  const { restart, writtenFiles } = requestFor(record, trial.digest) ?? {};
+  const { restart, writtenFiles, noSurge } = requestFor(record, trial.digest) ?? {};
   const earlierFiles = filesOnTrial(ended);
   return begin(record, {
     ...trial,
     restart,
+    noSurge,
     writtenFiles: earlierFiles ? { ...earlierFiles, ...writtenFiles } : writtenFiles,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),

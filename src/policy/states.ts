@@ -62,6 +62,8 @@ export interface Request {
   restart?: RestartStage;
   /** By path, the digest of each file that the command has written. These go back whatever the failure is. */
   writtenFiles?: Record<string, string>;
+  /** Why it is to have no surge pod, as the command has told the person. */
+  noSurge?: string;
 }
 
 /** One attempt at one revision. */

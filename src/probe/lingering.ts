@@ -1,7 +1,6 @@
 import type { Drain } from "../components/component.ts";
 import { knownComponentOf } from "../components/component-of.ts";
 import type { Pod } from "../manifest/pod.ts";
-import { localAddressOf } from "../net/bind-address.ts";
 import { checkTcp } from "../net/checks.ts";
 import type { Runtime } from "../runtime/cri.ts";
 
@@ -79,7 +78,7 @@ export class LingeringServer {
 }
 
 async function hasDrained(server: Server, replacement: Replacement): Promise<boolean> {
-  const failure = await checkTcp(localAddressOf(server.bindAddress), server.port, CONNECT_TIMEOUT_MS);
+  const failure = await checkTcp(server.host, server.port, CONNECT_TIMEOUT_MS);
   const now = performance.now();
   const earlier = replacement.closed;
   const since = earlier && now - earlier.latest < MAX_GAP_MS ? earlier.since : now;

@@ -1,9 +1,13 @@
+import { knownComponentOf } from "../components/component-of.ts";
+import { dialledHost } from "../components/listeners.ts";
 import { type Container, lastingContainers, type Pod, type Probe, probesOf } from "../manifest/pod.ts";
 import { checkHttp, checkTcp, type HttpCheck, refusal } from "../net/checks.ts";
 import type { Answer } from "../policy/evidence.ts";
 import type { ExecCheck, ExecOutcome } from "./exec-probes.ts";
 import { checkGrpc } from "./grpc-probe.ts";
+import { isLocalAddress } from "./node-address.ts";
 
+type Handler = { host?: string; port: number | string };
 type HttpGet = NonNullable<Probe["httpGet"]>;
 
 /** The least `timeoutSeconds` that a probe can have. */
@@ -26,7 +30,7 @@ export interface ProbeSettings extends Pick<HttpCheck, "send"> {
 export async function runManifestProbes(pod: Pod, settings: ProbeSettings): Promise<Answer> {
   const checks = lastingContainers(pod).flatMap((container) =>
     distinctProbes(container).map(({ probe, alike }) =>
-      runProbe(container, probe, { ...settings, timeoutMs: timeoutOf(alike, settings.timeoutMs) }),
+      runProbe(pod, container, probe, { ...settings, timeoutMs: timeoutOf(alike, settings.timeoutMs) }),
     ),
   );
   const outcomes = (await Promise.all(checks)).filter((outcome) => outcome !== "notRun");
@@ -55,7 +59,7 @@ export async function probedUrls(pod: Pod, settings: ProbeSettings): Promise<URL
   const [container] = pod.spec.containers;
   const httpGet = container && probesOf(container).find((probe) => probe.httpGet)?.httpGet;
   if (!container || !httpGet) return [];
-  return (await hostsOf(httpGet, settings)).flatMap((host) => urlOf(container, httpGet, host) ?? []);
+  return (await hostsOf(pod, container, httpGet, settings)).flatMap((host) => urlOf(container, httpGet, host) ?? []);
 }
 
 /** Asks each place in turn until one does not refuse the connection. Where all do, the first is the one reported. */
@@ -81,13 +85,13 @@ function distinctProbes(container: Container): { probe: Probe; alike: Probe[] }[
   return [...groups.values()];
 }
 
-async function runProbe(container: Container, probe: Probe, settings: ProbeSettings): Promise<ExecOutcome> {
+async function runProbe(pod: Pod, container: Container, probe: Probe, settings: ProbeSettings): Promise<ExecOutcome> {
   const { httpGet, tcpSocket, grpc, exec } = probe;
-  const handler: { host?: string; port: number | string } | undefined = httpGet ?? tcpSocket ?? grpc;
+  const handler: Handler | undefined = httpGet ?? tcpSocket ?? grpc;
   const reason = probe === container.readinessProbe ? "NotReady" : "Unhealthy";
   if (!handler)
     return exec && settings.exec ? settings.exec({ container, probe, reason }, settings.timeoutMs) : "notRun";
-  return atFirstListener(await hostsOf(handler, settings), async (host) => {
+  return atFirstListener(await hostsOf(pod, container, handler, settings), async (host) => {
     const url = httpGet && urlOf(container, httpGet, host);
     if (url) return checkHttp({ url, headers: headersOf(httpGet), reason, send: settings.send }, settings.timeoutMs);
     const port = !httpGet && portOf(container, handler.port);
@@ -100,8 +104,17 @@ async function runProbe(container: Container, probe: Probe, settings: ProbeSetti
   });
 }
 
-async function hostsOf(handler: { host?: string } | undefined, settings: ProbeSettings): Promise<string[]> {
-  return handler?.host ? [handler.host] : settings.addresses();
+/** A surge pod may be answering at any of the node's addresses, and must never do so for the real server. */
+async function hostsOf(
+  pod: Pod,
+  container: Container,
+  { host, port }: Handler,
+  settings: ProbeSettings,
+): Promise<string[]> {
+  const listener = knownComponentOf(pod)?.apiListener;
+  const isShared = listener?.isShared && listener.port === portOf(container, port);
+  if (isShared && (!host || host === "localhost" || isLocalAddress(host))) return [dialledHost(listener)];
+  return host ? [host] : settings.addresses();
 }
 
 /** A header that is given twice is sent twice, and an empty `Accept` or `User-Agent` takes the default away. */

@@ -1,6 +1,7 @@
 /**
- * The files of copies in the manifests folder. The process that runs a copy holds a lock on its file, so a file that
- * nobody holds was left by a kill. A lock on the folder covers the moment between writing a file and locking it.
+ * The files of copies in the manifests folder, for a rehearsal or a surge. The process that runs a copy holds a lock on
+ * its file, so a file that nobody holds was left by a kill. A lock on the folder covers the moment between writing a
+ * file and locking it.
  */
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
@@ -12,15 +13,15 @@ import { validManifest } from "../fs/manifests.ts";
 import type { Pod } from "../manifest/pod.ts";
 
 /** With the hidden names that it has while it is written, and for its staged files. */
-const COPY_FILE = /^\.?startup-monitor-rehearsal-[0-9a-f]{8}\.(yaml|yaml\.tmp|files)$/;
+const COPY_FILE = /^\.?startup-monitor-(rehearsal|surge)-[0-9a-f]{8}\.(yaml|yaml\.tmp|files)$/;
 const LOCK_WAIT_SECONDS = 60;
 
 export function isCopyFile(fileName: string): boolean {
   return COPY_FILE.test(fileName);
 }
 
-export function newCopyName(): string {
-  return `startup-monitor-rehearsal-${randomBytes(4).toString("hex")}`;
+export function newCopyName(purpose: "rehearsal" | "surge" = "rehearsal"): string {
+  return `startup-monitor-${purpose}-${randomBytes(4).toString("hex")}`;
 }
 
 /** Removes the copies whose process has died, and gives their files' names. */

@@ -1,6 +1,7 @@
 /** What the live pod shows of its manifest: a check that a working pod's manifest fails says nothing about a change. */
 import { posix } from "node:path";
 import type { KnownComponent } from "../components/component.ts";
+import { surgeLogOf } from "../components/kube-apiserver/surge.ts";
 import { listOf } from "../components/listeners.ts";
 import { ownStats } from "../fs/files.ts";
 import { namesAt } from "../kubelet/command-line.ts";
@@ -42,7 +43,7 @@ export async function wouldStartAgain(live: KnownComponent, node: Node): Promise
 function mayHaveChanged({ pod, container, settings, copy }: KnownComponent, since: number, { host }: Node): boolean {
   const onHost = (path: string): string[] => [hostPathOf(pod, container, path) ?? []].flat();
   const written = [...copy.outputFlags, ...(copy.dataFlags ?? [])].flatMap((flag) => listOf(settings.get(flag)));
-  const outputs = written.flatMap(onHost);
+  const outputs = written.flatMap(onHost).flatMap((path) => [path, surgeLogOf(path)]);
   const paths = (container.volumeMounts ?? []).flatMap(({ mountPath }) => onHost(mountPath));
   // It grows as folders are found.
   for (const path of paths) {

@@ -17,27 +17,27 @@ import { Stop } from "./outcome.ts";
 const STATIC_UID = /^[0-9a-f]{32}$/;
 const UNSEEN = "in a pod, mount the node's / at /host";
 
-/**
- * Gives the memory that one more copy may take, and ends the rehearsal where there is no room for its pod. It is called
- * under the lock of the manifests folder, so that two rehearsals cannot both take the last place.
- */
+/** Gives the memory that one more copy may take, and ends the rehearsal where there is no room for its pod. */
 export async function requireRoom(node: Node, otherCopies: Pod[]): Promise<number> {
+  const room = await roomForCopy(node, otherCopies);
+  if ("spareMemory" in room) return room.spareMemory;
+  throw new Stop({ kind: "notRehearsed", why: `no copy was started, since it could evict another pod: ${room.why}` });
+}
+
+/** It is called under the lock of the manifests folder, so that two copies cannot both take the last place. */
+export async function roomForCopy(node: Node, otherCopies: Pod[]): Promise<{ spareMemory: number } | { why: string }> {
   const settings: Partial<KubeletSettings> = kubeletSettings(node.host) ?? {};
   const staticPods = [...liveManifests(node.manifestsDir).map(({ pod }) => pod), ...otherCopies];
   const staticNames = new Set(staticPods.map((pod) => `${namespaceOf(pod)}_${pod.metadata.name}-${node.name}`));
   const others = await otherPods(node, String(settings.rootDir ?? "/var/lib/kubelet"), staticNames);
-  if (!others) throw noRoom(`the node's pods cannot be counted from here (${UNSEEN})`);
+  if (!others) return { why: `the node's pods cannot be counted from here (${UNSEEN})` };
   // Static pods are never evicted, so where there are no others, a wrong guess harms nothing.
   if (!settings.isComplete && others.length > 0) {
-    throw noRoom(`the kubelet's limits on pods and memory cannot be read from here (${UNSEEN})`);
+    return { why: `the kubelet's limits on pods and memory cannot be read from here (${UNSEEN})` };
   }
   const [count, limit] = [staticNames.size + others.length, podLimit(settings)];
-  if (count >= limit) throw noRoom(`the node has ${count} pods, and the kubelet allows ${limit}`);
-  return spareMemory(memoryBeforeEviction(settings, node.host), otherCopies);
-}
-
-function noRoom(why: string): Stop {
-  return new Stop({ kind: "notRehearsed", why: `no copy was started, since it could evict another pod: ${why}` });
+  if (count >= limit) return { why: `the node has ${count} pods, and the kubelet allows ${limit}` };
+  return { spareMemory: spareMemory(memoryBeforeEviction(settings, node.host), otherCopies) };
 }
 
 /** The UIDs of the pods that have no manifest here. One counts unless it is known to have ended. */

@@ -20,6 +20,7 @@ import type { DiskTarget } from "../store/disk-target.ts";
 import { allTrials } from "../store/history.ts";
 import { monitoredRevision } from "../store/installed-target.ts";
 import { keptLogsFolder } from "../store/kept-logs.ts";
+import { type SurgeStatus, surgeStatusOf } from "../surge/status.ts";
 import { plainText } from "../text.ts";
 import { type FileStatus, readFileStatus } from "../tracked/file-status.ts";
 import { freshFailure, freshFallback } from "./ask-pod.ts";
@@ -47,6 +48,8 @@ export interface View extends Omit<Status, "phase" | "revision"> {
   keptLogs?: string;
   /** Where the manifest of a new pod that failed is kept, now that it has been removed. */
   removedTo?: string;
+  /** The surge pod that runs, or what became of the one for the latest change. */
+  surge?: SurgeStatus;
   /** The files that a guarded pod reads, and what to know about them. */
   files?: FileStatus["files"];
   untrackedFolders?: string[];
@@ -94,6 +97,7 @@ export async function viewOf(target: DiskTarget, node: string, disk = target.rea
     shadowedBy: disk.shadow,
     keptLogs: logs && existsSync(logs) ? logs : undefined,
     ...(guarded && removed && removalOf(target, statusOf(removed, subject))),
+    surge: await surgeStatusOf(layout, record.current?.id),
     ...(guarded && filesOf(target)),
     trials: allTrials(target.store.load()).map((each) => statusOf(each, { name: layout.name, node })),
   };

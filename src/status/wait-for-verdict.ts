@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isSurgePodRunning } from "../surge/status.ts";
 import type { FreshView, View } from "./view.ts";
 
 /** Public: scripts branch on these. 1 and 2 are every command's error and wrong usage. */
@@ -39,9 +40,11 @@ export async function waitForVerdict(
     // A guard that is away has not seen what was saved since, though a fallback that answers is plain to see.
     const isStale = neglect && view.owner === "guard" && isComing === undefined;
     const verdict = mayRecover || isStale ? undefined : verdictOf(view);
-    if (verdict) return verdict;
-    if (!neglect) lastJudged = now;
     const expired = timeoutMs !== undefined && now - began >= timeoutMs;
+    // A change is over once its surge pod has gone, and whatever comes next meets only the real server.
+    const isHandingBack = isSurgePodRunning(view.surge) && !view.undone && !expired;
+    if (verdict && !isHandingBack) return verdict;
+    if (!neglect) lastJudged = now;
     const patienceMs =
       isComing === undefined ? PATIENCE_MS[view.watcher] : UNWATCHED_FALLBACK_MS[isComing ? "coming" : "unseen"];
     if (neglect && (now - lastJudged >= patienceMs || (expired && view.watcher !== "starting"))) {

@@ -36,6 +36,10 @@ export interface Layout {
   droppedSettings: string;
   forgetRequest: string;
   pause: string;
+  surge: string;
+  surgeRequest: string;
+  /** The process that runs a surge pod holds it. */
+  surgeLock: string;
 }
 
 const OWN_FOLDER_SUFFIX = "-startup-monitor";
@@ -68,6 +72,9 @@ export function layoutOf(folders: Folders, name: string): Layout {
     droppedSettings: join(own, "dropped.json"),
     forgetRequest: join(own, "forget.json"),
     pause: join(own, "pause.json"),
+    surge: join(own, "surge.json"),
+    surgeRequest: join(own, "surge-request.yaml"),
+    surgeLock: join(own, "surge.lock"),
   };
 }
 

@@ -50,6 +50,7 @@ const request = {
   approval: z.optional(approval),
   restart: z.optional(z.enum(["owed", "begun"])),
   writtenFiles: z.optional(z.record(text, text)),
+  noSurge: z.optional(text),
 };
 
 export const trial = z.object({

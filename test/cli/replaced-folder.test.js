@@ -1,4 +1,4 @@
-// A reset of the node under a running guard. test/node/release.test.js has the same under guard's unit.
+// A reset of the node under a running guard. test/slow/release.test.js has the same under guard's unit.
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { describe } from "vitest";

@@ -1,6 +1,6 @@
 import { ETCD, type Pod } from "../../manifest/pod.ts";
 import type { KnownComponent } from "../component.ts";
-import { secureListener } from "../listeners.ts";
+import { secureListener, withPortSharing } from "../listeners.ts";
 import type { Program } from "../program.ts";
 import { StartUp } from "../start-up.ts";
 import { apiServerCopy } from "./copy.ts";
@@ -12,7 +12,7 @@ import { ApiServerLog } from "./log.ts";
 import { reloadsWithin } from "./reloads.ts";
 
 export function apiServer(pod: Pod, program: Program): KnownComponent {
-  const listener = secureListener(program, 6443);
+  const listener = withPortSharing(secureListener(program, 6443), program);
   return {
     ...program,
     pod,

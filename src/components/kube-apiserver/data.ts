@@ -18,6 +18,8 @@ import { ENCRYPTION_FLAG, IDENTITY, unreadableProviders } from "./encryption.ts"
 const STORAGE_FLAG = /^(emulated-version|min-compatibility-version|etcd-prefix)$/;
 export const DEFAULT_ETCD_PREFIX = "/registry";
 const DEFAULTS = { "etcd-prefix": DEFAULT_ETCD_PREFIX };
+export const ETCD_SERVERS = "--etcd-servers";
+const NAMES: Record<string, string> = { "etcd-servers": ETCD_SERVERS, "other-sources": "its scripts" };
 const KEEP_IT = "and what it stored needs that: keep the setting, and fix the rest of this revision";
 
 export function apiServerDataSettings(pod: Pod, program: Program): DataSettings {
@@ -42,6 +44,19 @@ export function whyApiServerCannotRead(target: DataSettings, written: DataSettin
     otherUnreadSettings(target, written) ??
     otherEtcd(target, written)
   );
+}
+
+/** In words for a person. Two servers may run at once only where there is none. */
+export function changedDataSettings(one: DataSettings, other: DataSettings): string[] {
+  const keys = Object.keys({ ...one.values, ...other.values }).filter((key) => differs(one, other, key));
+  const versions = [one, other].map(minorVersion);
+  const names = [
+    ...(one.program === other.program ? [] : ["the program"]),
+    ...(versions.includes(undefined) || versions[0] === versions[1] ? [] : ["the minor version"]),
+    ...(JSON.stringify(one.encryption?.reads) === JSON.stringify(other.encryption?.reads) ? [] : ["encryption"]),
+    ...keys.map((key) => (key.startsWith("override ") ? "--etcd-servers-overrides" : (NAMES[key] ?? key))),
+  ];
+  return [...new Set(names)];
 }
 
 function listOf(text: string | undefined, separator: string): string[] {
@@ -84,7 +99,7 @@ function otherStorage(target: DataSettings, written: DataSettings): string | und
 function otherEtcd(target: DataSettings, written: DataSettings): string | undefined {
   const risk = (flag: string): string =>
     `kube-apiserver may have served from another etcd (${flag}), and what it stored is only there: fix this revision, or decide which data to keep`;
-  if (!overlap(serversFor(target), serversFor(written))) return risk("--etcd-servers");
+  if (!overlap(serversFor(target), serversFor(written))) return risk(ETCD_SERVERS);
   const resources = [target, written].flatMap((settings) => [...valuesOfKind(settings, "override").keys()]);
   const moved = resources.some((resource) => !overlap(serversFor(target, resource), serversFor(written, resource)));
   return moved ? risk("--etcd-servers-overrides") : undefined;

@@ -287,8 +287,13 @@ export const BAD_CHANGES = [
 ];
 
 /** The live manifest's text after the change. */
-export function changed(node, { name, flags = [], mounts = [], change }) {
-  const pod = parse(node.read(`${MANIFESTS}/${name}.yaml`));
+export function changed(node, change) {
+  const pod = parse(node.read(`${MANIFESTS}/${change.name}.yaml`));
+  makeChange(pod, change);
+  return stringify(pod, { indentSeq: false, lineWidth: 0 });
+}
+
+export function makeChange(pod, { flags = [], mounts = [], change }) {
   const [container] = pod.spec.containers;
   const nameOf = (flag) => flag.split("=")[0];
   container.command = [...container.command.filter((word) => !flags.map(nameOf).includes(nameOf(word))), ...flags];
@@ -300,5 +305,4 @@ export function changed(node, { name, flags = [], mounts = [], change }) {
     pod.spec.volumes.push({ name: volume, hostPath: { path, type } });
   }
   change?.(container, pod);
-  return stringify(pod, { indentSeq: false, lineWidth: 0 });
 }

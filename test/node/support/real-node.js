@@ -62,6 +62,8 @@ export class RealNode {
   folder = fs.mkdtempSync(join(tmpdir(), "startup-monitor-node-"));
   /** The one that kubectl uses. */
   kubeconfig = "/etc/kubernetes/admin.kubeconfig";
+  /** Where the commands that run on the node find their Node.js first. */
+  nodejs = dirname(process.execPath);
   #unshare;
   #pid;
 
@@ -96,9 +98,9 @@ export class RealNode {
     return fs.readdirSync(this.path(onNode));
   }
 
-  inside(command) {
-    const enter = ["nsenter", `--target=${this.#pid}`, "--mount", "--net", "--pid", "--uts", "--ipc"];
-    return [...enter, "env", `KUBECONFIG=${this.kubeconfig}`, ...command];
+  inside(command, namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc"]) {
+    const enter = ["nsenter", `--target=${this.#pid}`, ...namespaces];
+    return [...enter, "env", `KUBECONFIG=${this.kubeconfig}`, `PATH=${this.nodejs}:${PATH}`, ...command];
   }
 
   exec(command, options) {

@@ -42,7 +42,15 @@ export class SystemdHost {
 
   static async start() {
     const host = new SystemdHost();
-    await host.#boot(await debianRoot());
+    await host.#boot(await debianRoot(), [], ["--private-network"]);
+    return host;
+  }
+
+  /** With a real node's network, and these folders of it, so that a unit here works on that node. */
+  static async startOn(node, folders) {
+    const host = new SystemdHost();
+    const binds = folders.map((folder) => `--bind=${folder}`);
+    await host.#boot(await debianRoot(), node.inside([], ["--mount", "--net"]), binds);
     return host;
   }
 
@@ -140,7 +148,7 @@ export class SystemdHost {
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
-  async #boot(lower) {
+  async #boot(lower, enter, options) {
     const [root, upper, work] = ["root", "upper", "work"].map((name) => join(this.folder, name));
     for (const folder of [root, upper, work]) fs.mkdirSync(folder);
     const overlay = `mount -t overlay overlay -o lowerdir=${lower},upperdir=${upper},workdir=${work} ${root}`;
@@ -148,11 +156,20 @@ export class SystemdHost {
     for (const cgroup of this.#cgroups) fs.mkdirSync(cgroup);
     const setUp = [...this.#cgroups.map((cgroup) => `echo $$ >'${cgroup}/cgroup.procs'`), overlay].join(" && ");
     const nspawn = [
-      ...["systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit", "--console=passive"],
+      ...["systemd-nspawn", "--boot", ...options, "--register=no", "--keep-unit", "--console=passive"],
       ...[`--directory=${root}`, `--machine=${basename(this.folder)}`, "--link-journal=no"],
     ];
     const log = join(this.folder, "boot.log");
-    const command = ["unshare", "--mount", "sh", "-c", `${setUp} && exec "$@" 2>${log}`, "sh", ...nspawn];
+    const command = [
+      ...enter,
+      "unshare",
+      "--mount-proc",
+      "sh",
+      "-c",
+      `${setUp} && exec "$@" 2>${log}`,
+      "sh",
+      ...nspawn,
+    ];
     // The container shuts down with the process that started it, however that ends.
     this.#nspawn = spawn("setpriv", ["--pdeathsig", "TERM", ...command], { env: { PATH }, stdio: "ignore" });
     await until(`systemd to boot (see ${log})`, async () => {

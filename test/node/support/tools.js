@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { hasReusePort } from "../../../src/surge/forwarder.ts";
 
 const APT = "apt-get install -y --no-install-recommends";
 const KUBERNETES = `micromamba create -y -p ~/k8s -c conda-forge kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3`;
@@ -34,6 +35,14 @@ export function which(program) {
 export function requireTools() {
   if (process.getuid() !== 0) throw new Error("a real node needs root, to make its namespaces");
   for (const program of Object.keys(PROVIDERS)) which(program);
+}
+
+/** The folder of a Node.js that has `reusePort`: this one, or else the one that .ci/run installs. */
+export function surgeNodejs() {
+  if (hasReusePort()) return dirname(process.execPath);
+  const folder = join(homedir(), ".cache/startup-monitor/nodejs-24/node-alone");
+  if (existsSync(folder)) return folder;
+  throw new Error("a surge pod needs Node.js 22.12 or later. Install it with: scripts/install-nodejs.sh");
 }
 
 export const kubernetesBin = () => dirname(which("kube-apiserver"));

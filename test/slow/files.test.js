@@ -1,10 +1,10 @@
 import * as fs from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { IMAGE, TOOLBOX } from "../node/support/images.js";
+import { COMPONENTS, initWithKubeadm } from "../node/support/kubeadm.js";
+import { MANIFESTS, PKI, RealNode } from "../node/support/real-node.js";
 import { kubeconfigWith, makeCertificate } from "../support/certificates.js";
-import { IMAGE, TOOLBOX } from "./support/images.js";
-import { COMPONENTS, initWithKubeadm } from "./support/kubeadm.js";
-import { MANIFESTS, PKI, RealNode } from "./support/real-node.js";
 
 const [API, SCHEDULER, MANAGER] = ["kube-apiserver", "kube-scheduler", "kube-controller-manager"];
 const METRICS = "/var/lib/metrics/guard.prom";

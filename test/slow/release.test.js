@@ -4,9 +4,9 @@ import { join, relative, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
-import { COMMAND, MANIFESTS, RESOURCES } from "./support/real-node.js";
-import { debianRoot, SystemdHost } from "./support/systemd-host.js";
-import { run } from "./support/tools.js";
+import { COMMAND, MANIFESTS, RESOURCES } from "../node/support/real-node.js";
+import { debianRoot, SystemdHost } from "../node/support/systemd-host.js";
+import { run } from "../node/support/tools.js";
 
 const scratch = fs.mkdtempSync(join(tmpdir(), "startup-monitor-release-"));
 const out = join(scratch, "release");

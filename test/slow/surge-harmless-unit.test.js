@@ -1,0 +1,3 @@
+import { testHarmless } from "../node/support/surge-harmless.js";
+
+testHarmless("its unit");

@@ -1,0 +1,3 @@
+import { testChanges } from "../node/support/surge-suites.js";
+
+testChanges("its unit");
