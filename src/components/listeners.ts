@@ -66,8 +66,8 @@ export function accepts({ host }: Listener, address: string): boolean {
 
 /** Where a process on the node reaches the listener. */
 export function dialledHost({ host, isShared }: Listener): string {
-  if (isShared) return UNFORWARDED_LOOPBACK;
-  return !host || WILDCARDS.includes(host) ? LOOPBACK : host;
+  if (host && !WILDCARDS.includes(host)) return host;
+  return isShared ? UNFORWARDED_LOOPBACK : LOOPBACK;
 }
 
 function portOf(text: string): number {

@@ -2,6 +2,7 @@ import { describe, expect } from "vitest";
 import { freePort } from "../../demo/free-port.ts";
 import { knownComponentOf } from "../../src/components/component-of.ts";
 import { dataSettingsOf } from "../../src/components/data.ts";
+import { dialledHost } from "../../src/components/listeners.ts";
 import { checkSurge } from "../../src/doctor/surge-checks.ts";
 import { HostFiles } from "../../src/fs/host-files.ts";
 import { validate } from "../../src/manifest/validate.ts";
@@ -183,6 +184,11 @@ test("no probe is answered at an address that may be forwarded", async ({ box })
   };
   expect(await Promise.all(["127.0.0.1", "localhost", undefined].map((host) => answer(host)))).toEqual([500, 500, 500]);
   expect(await answer("127.0.0.1", "--permit-port-sharing=false")).toBeUndefined();
+});
+
+test("a copy of a server that shares its port is asked where the copy listens", () => {
+  const { apiListener } = server();
+  expect([apiListener, { ...apiListener, host: "127.0.0.1" }].map(dialledHost)).toEqual(["127.0.0.2", "127.0.0.1"]);
 });
 
 test("doctor suggests the flags that are missing, and finds no problem in that", () => {

@@ -19,6 +19,12 @@ export function testChanges(home, changes = SURGE_CHANGES) {
   });
   afterAll(() => surge.stop());
 
+  test("a rehearsal still refuses a lock-out", async () => {
+    await surge.settle();
+    const result = await surge.withDraft("check", surge.withFlags("--authorization-mode=RBAC"));
+    expect(result).toMatchObject({ code: 7, reason: "LockedOut" });
+  });
+
   test.for(changes)(`with guard as ${home}, no client notices $title`, async ({ guarded, phase, cause = /^$/ }) => {
     await surge.settle();
     const { outcome, ...seen } = await surge.measure(() => guarded(surge));
