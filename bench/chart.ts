@@ -15,7 +15,8 @@ const SERIES = [
 ];
 const FOOTNOTE = [
   `* Derived for a bad change: the ${TIMEOUT_SECONDS} s timeout, plus the measured time from guard's fallback to a ready API.`,
-  "For the good edit it is measured: a plain save, with nothing watching. All other bars are measured medians.",
+  "For the good edit it is measured: a plain save, with nothing watching. All other bars are measured.",
+  "A surge pod needs two flags on kube-apiserver. Its bars count the time in which a client's request failed.",
 ];
 const [WIDTH, LEFT, TOP, BAR, GROUP, PER_SECOND] = [800, 225, 78, 12, 63, 1.6];
 
@@ -36,7 +37,8 @@ export function drawChart(results: Results): void {
     ...groups.flatMap(({ title, bars }, index) => group(title, bars, TOP + index * GROUP)),
     ...FOOTNOTE.map((line, index) => text(16, bottom + 12 + index * 17, line, 'font-size="12" fill="#59636e"')),
   ];
-  const size = `width="${WIDTH}" height="${bottom + 44}" viewBox="0 0 ${WIDTH} ${bottom + 44}"`;
+  const height = bottom + 10 + FOOTNOTE.length * 17;
+  const size = `width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}"`;
   const style = 'font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328"';
   writeFileSync(FILE, `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${style}>\n${parts.join("\n")}\n</svg>\n`);
 }

@@ -14,6 +14,11 @@ export interface Member {
   volumes: Volume[];
 }
 
+/**
+ * The API has no such namespace, so a copy gets no mirror pod. The kubelet would delete that in its main loop, where
+ * each try hangs for 34 s while etcd is down, and keeps it from starting etcd again.
+ */
+const NAMESPACE = "startup-monitor-rehearsal";
 export const INERT_MEMORY = 64 * MIB;
 const USER_FIELDS = ["runAsUser", "runAsGroup", "runAsNonRoot"];
 const SCRATCH_VOLUME = { emptyDir: { medium: "Memory" } };
@@ -90,10 +95,7 @@ export function copyPod(name: string, original: Pod, members: Member[], lifetime
     containers: members.map(({ container }) => container),
     volumes: members.flatMap(({ volumes }) => volumes),
   };
-  // The API has no such namespace, so a copy gets no mirror pod. The kubelet would delete that in its main loop, where
-  // each try hangs for 34 s while etcd is down, and keeps it from starting etcd again.
-  const namespace = name.slice(0, name.lastIndexOf("-"));
-  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace }, spec };
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace: NAMESPACE }, spec };
   return pod;
 }
 

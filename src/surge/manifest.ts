@@ -11,6 +11,8 @@ import { wordsOf } from "../rehearsal/isolation.ts";
 
 /** For its requests in flight. */
 export const GRACE_MS = 30_000;
+/** Like a rehearsal's, it is not meant to exist. */
+const NAMESPACE = "startup-monitor-surge";
 
 export interface SurgeSpec {
   /** The real server's. */
@@ -42,7 +44,11 @@ export function surgeManifest(server: KnownComponent, spec: SurgeSpec): Pod {
   const mounted = (pod.spec.volumes ?? []).filter((volume) => own.volumeMounts?.some((it) => it.name === volume.name));
   const volumes = [...mounted, ...(audit ? [audit.volume] : [])];
   const copy = copyPod(newCopyName("surge"), pod, [{ container: own, volumes }], spec.lifetimeMs);
-  return { ...copy, spec: { ...copy.spec, terminationGracePeriodSeconds: GRACE_MS / 1000 } };
+  return {
+    ...copy,
+    metadata: { ...copy.metadata, namespace: NAMESPACE },
+    spec: { ...copy.spec, terminationGracePeriodSeconds: GRACE_MS / 1000 },
+  };
 }
 
 /** Where the real log is mounted as a single file, the folder around it is not the node's. */

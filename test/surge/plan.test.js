@@ -51,7 +51,10 @@ describe("the manifest", () => {
       "external-hostname": `${real.settings.get("advertise-address")}:6443`,
     });
     expect(container.command.join(" ")).not.toMatch(/shutdown-delay|15s|port-sharing|lease/);
-    expect(Object.keys(pod.metadata)).toEqual(["name", "namespace"]);
+    expect(pod.metadata).toEqual({
+      name: expect.stringMatching(/^startup-monitor-surge-/),
+      namespace: "startup-monitor-surge",
+    });
     expect(pod.spec).toMatchObject({ restartPolicy: "Never", activeDeadlineSeconds: 9 });
     expect(container.livenessProbe.tcpSocket).toEqual({ host: "127.0.0.1", port: 40_000 });
   });

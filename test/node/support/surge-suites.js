@@ -35,6 +35,13 @@ export function testChanges(home, changes = SURGE_CHANGES) {
   });
 
   if (changes !== SURGE_CHANGES) return;
+  test("nor a rollback of a server that works", async () => {
+    await surge.settle();
+    const { outcome, ...seen } = await surge.measure(() => surge.real.command("rollback", NAME, "--wait"));
+    expect([outcome.code, await surge.surge()]).toMatchObject([0, { phase: "Served" }]);
+    expect(seen).toMatchObject(UNNOTICED);
+  });
+
   test("with no shutdown delay, a surge pod still serves, and no acknowledged write is lost", async () => {
     await surge.save(NAME, withoutDelay(surge.real));
     const { outcome, lostWrites } = await surge.measure(() => UNDELAYED_SAVE.guarded(surge));
