@@ -21,7 +21,10 @@ export async function surge(runs: number, only: string): Promise<void> {
       for (let run = 0; run < runs; run++) {
         for (const change of changes) {
           await (watcher === "guarded" ? surgeNode.settle() : untilControllersLead(node));
-          const seen = await surgeNode.measure(() => change[watcher](watcher === "guarded" ? surgeNode : node));
+          const seen = await surgeNode.measure(async () => {
+            if (watcher === "guarded") return change.guarded(surgeNode);
+            await change.unwatched(node);
+          });
           recordClients(watcher, { ...change, nodejs }, run, sampleOf(seen, change));
         }
       }
