@@ -32,11 +32,13 @@ export function isSurgePodRunning(status: SurgeStatus | undefined): boolean {
 
 /** A watcher that was killed has left its record behind, and no longer holds its lock. */
 export async function surgeStatusOf(layout: Layout, trial: number | undefined): Promise<SurgeStatus | undefined> {
+  const isWatched = isSurgePodRunning(readSurgeRecord(layout)) && (await isOccupied(layout.surgeLock));
+  // Read again, since the watcher may have told of its end, and let go, while the lock was tried.
   const record = readSurgeRecord(layout);
   if (!record) return undefined;
   const { trial: about, change: _, ...status } = record;
-  if (!isSurgePodRunning(status)) return about === trial ? status : undefined;
-  return (await isOccupied(layout.surgeLock)) ? status : undefined;
+  const isCurrent = isSurgePodRunning(status) ? isWatched : about === trial;
+  return isCurrent ? status : undefined;
 }
 
 export function describeSurge({ phase, revision, message }: SurgeStatus): string {
