@@ -8,7 +8,7 @@ import type { Facts, Judging, Settings } from "./facts.ts";
 import { fallbackDeadline } from "./fallback.ts";
 import { requestFor } from "./record.ts";
 import { filesOnTrial, goalOf, isAtRest, isSwapped, liveRevision, REASON, type Trial } from "./states.ts";
-import { amend, begin, newTrial, noteSwap, resumeTrial } from "./transitions.ts";
+import { begin, newTrial, noteSwap, repeatSwap, resumeTrial } from "./transitions.ts";
 
 /** Gives nothing while there is nothing to judge. */
 export function followDisk(facts: Facts, settings: Settings): Judging | undefined {
@@ -24,13 +24,7 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
   const ended = record.current;
   const goal = ended?.revision === live.revision && !isAtRest(ended.state) ? goalOf(ended.state) : undefined;
   // A manifest that breaks under a fallback is still that fallback's to write.
-  if (live.kind === "invalid" && ended && goal) {
-    const owedAgain = {
-      installation: facts.installation?.stamp,
-      state: { phase: "FallingBack", fallback: goal } as const,
-    };
-    return amend({ ...record, current: ended, rescue: undefined }, owedAgain);
-  }
+  if (live.kind === "invalid" && ended && goal) return repeatSwap({ ...record, current: ended }, goal, facts);
   const trial = newTrial(record, { phase: "Trial", deadline }, facts);
   // The monitor came a moment before the manifest, which is no trial of its own.
   const cameEarly = ended?.revision === live.revision && ended.state.phase === "Trial" && ended.digest === undefined;

@@ -123,6 +123,12 @@ export function noteSwap(record: Judging, goal: Goal, deadline: Deadline, facts:
   return enter({ ...record, good: to, data }, { phase: "FallingBack", fallback: goal, deadline }, facts);
 }
 
+/** The fallback's manifest has been damaged, so the swap is owed again. */
+export function repeatSwap(record: Judging, fallback: Goal, facts: Facts): Judging {
+  const owing = amend({ ...record, rescue: undefined }, { installation: facts.installation?.stamp });
+  return enter(owing, { phase: "FallingBack", fallback }, facts);
+}
+
 /** The revision that was swapped in has failed with a changed file, which now goes back too. */
 export function widenFallback(record: Judging, fallback: Goal, deadline: Deadline, facts: Facts): Judging {
   return enter(record, { phase: "FallingBack", fallback, deadline }, facts);

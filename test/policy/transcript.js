@@ -256,6 +256,7 @@ class Node {
 
   turn() {
     const { record, steps, memory, passed, refusal } = decide(this.#facts(), this.settings, this.memory);
+    this.#requireTimeOfPhase(record.current);
     if (!refusal) this.set({ record, memory });
     if (!this.writesFail) for (const step of steps) this.#apply(step);
     const ended = passed.filter((trial) => trial.state.phase !== "Trial" && trial !== latestTrial(record));
@@ -264,6 +265,13 @@ class Node {
       ...steps.map((step) => `step: ${describeStep(step)}`),
       ...(refusal ? [`refused: ${refusal}`] : []),
     ];
+  }
+
+  /** The public `time` is when the phase began, however it was entered. */
+  #requireTimeOfPhase({ id, state, changed }) {
+    const before = this.record.current;
+    const hasMoved = id === before?.id && state.phase !== before.state.phase;
+    if (hasMoved && changed !== this.now.wall) throw new Error(`${state.phase} has the time of ${before.state.phase}`);
   }
 
   #facts() {
