@@ -28,7 +28,7 @@ export function isDraftOfOtherContents(path: string, contents: Buffer | undefine
   return base !== undefined && base !== digestOfBytes(contents ?? Buffer.alloc(0));
 }
 
-/** A manifest, or a tracked file, that is being edited. It is where the kubelet does not read it, and a reboot does not remove it. */
+/** A manifest or a tracked file that is being edited. The kubelet does not read it, and it outlasts a reboot. */
 export class Draft {
   readonly path: string;
 

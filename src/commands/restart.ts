@@ -23,7 +23,8 @@ export const restart: Command = {
   async run(args) {
     const names = [...new Set(args.all(namesOperand))];
     const isStaleOnly = args.get(staleFlag) ?? false;
-    if (isStaleOnly === names.length > 0) throw new UsageError("give either the names of pods or --stale");
+    const hasNames = names.length > 0;
+    if (isStaleOnly === hasNames) throw new UsageError("give either the names of pods or --stale");
     return toTheEnd(async () =>
       finish(args, combined(await (isStaleOnly ? restartStale(args) : restartNamed(args, names)))),
     );

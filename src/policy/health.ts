@@ -46,7 +46,7 @@ export function healthOf(turn: Turn): Health {
   const doubtfulMs = timers.elapsed("inDoubt", isUnprobedAndInDoubt(facts), live.changedAt);
   return {
     passingMs: timers.elapsed("passing", passing, containers.map(({ runs }) => runs.at(-1)?.restart).join()),
-    stable: unprobed.filter((container) => mayBeInBackOff(turn, container)).length === 0,
+    stable: !unprobed.some((container) => mayBeInBackOff(turn, container)),
     unproven:
       doubtfulMs !== undefined || (answer.kind === "healthy" && !own && (facts.running.kind === "unknown" || closed)),
     hasOutlasted: doubtfulMs !== undefined && doubtfulMs >= replacementMs(facts),

@@ -3,6 +3,7 @@ import { describe } from "vitest";
 import { parse } from "yaml";
 import { freePort } from "../../demo/free-port.ts";
 import { until } from "../../demo/until.ts";
+import { API, ETCD, guardEtcdAndApiServer } from "../support/etcd-and-api-server.js";
 import { test } from "../support/fixture.js";
 
 const FILE = "manifests/web.yaml";
@@ -140,18 +141,12 @@ describe.concurrent("guard", () => {
   });
 
   test("holds kube-apiserver's clock while etcd is away", async ({ box, expect }) => {
-    const port = await freePort();
-    const apiServer = (...flags) => box.pod({ name: "kube-apiserver", flags: [`--needs-port=${port}`, ...flags] });
-    box.write("manifests/etcd.yaml", box.pod({ name: "etcd", port }));
-    box.write("manifests/kube-apiserver.yaml", apiServer());
-    box.startKubelet();
-    const guard = box.guard("--fallback-timeout-duration=4s");
-    await until("both to be good", () => box.lastKnownGood("etcd") && box.lastKnownGood("kube-apiserver"));
-    fs.renameSync(box.path("manifests/etcd.yaml"), box.path("etcd.yaml"));
+    const { apiServer, guard } = await guardEtcdAndApiServer(box);
+    fs.renameSync(box.path(ETCD), box.path("etcd.yaml"));
     await guard.logged("moved away");
-    box.write("manifests/kube-apiserver.yaml", apiServer("--note=edited"));
+    box.write(API, apiServer("--note=edited"));
     expect((await box.run("wait", "--target-name=kube-apiserver", "--timeout=6s")).code).toBe(6);
-    fs.renameSync(box.path("etcd.yaml"), box.path("manifests/etcd.yaml"));
+    fs.renameSync(box.path("etcd.yaml"), box.path(ETCD));
     expect((await box.run("wait", "--target-name=kube-apiserver")).code).toBe(0);
   });
 

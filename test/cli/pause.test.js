@@ -1,21 +1,11 @@
 import * as fs from "node:fs";
 import { describe } from "vitest";
-import { freePort } from "../../demo/free-port.ts";
 import { until } from "../../demo/until.ts";
+import { API, ETCD, guardEtcdAndApiServer } from "../support/etcd-and-api-server.js";
 import { test } from "../support/fixture.js";
 
-const [ETCD, API] = ["manifests/etcd.yaml", "manifests/kube-apiserver.yaml"];
-
-/** Guards both, and then pauses etcd. */
 async function withEtcdPaused(box) {
-  const port = await freePort();
-  const etcd = (...flags) => box.pod({ name: "etcd", port, flags });
-  const apiServer = (...flags) => box.pod({ name: "kube-apiserver", flags: [`--needs-port=${port}`, ...flags] });
-  box.write(ETCD, etcd());
-  box.write(API, apiServer());
-  box.startKubelet();
-  box.guard("--fallback-timeout-duration=4s");
-  await until("both to be good", () => box.lastKnownGood("etcd") && box.lastKnownGood("kube-apiserver"));
+  const { etcd, apiServer } = await guardEtcdAndApiServer(box);
   const { stdout } = await box.run("pause", "etcd");
   await until("guard to stand aside", () =>
     box.read("resources/etcd-startup-monitor/guarded.json").includes("stoodAside"),
