@@ -1,5 +1,5 @@
 /**
- * Hurries the kubelet, which makes a replacement pod wait 12 to 15 s unless its manifest changes.
+ * Hurries the kubelet, which makes a replacement pod wait up to 15 s unless its manifest changes.
  *
  * A fallback is ours, so its `nudge` annotation is counted up until its pod is made. A person's manifest must end as
  * their own bytes. It has the annotation while the previous pod stops, and to take that off is the change that starts it.
