@@ -18,6 +18,7 @@ import {
 } from "./fallback-files.ts";
 import { type Health, mayWork } from "./health.ts";
 import { type Goal, goalOf, isAtRest, isSwapped, REASON, type Trial } from "./states.ts";
+import { mayBeEarlierNudge } from "./superseded-pod.ts";
 import {
   amend,
   beginAfterVerdict,
@@ -108,14 +109,14 @@ function withNewGoal({ facts, settings }: Turn, record: Judging, goal: Goal): Ju
   return widenFallback(record, goal, fallbackDeadline(facts, settings), facts);
 }
 
-/** Waits for the revision that was swapped in to answer. One healthy answer is enough. */
+/** Waits for the revision that was swapped in to answer. One healthy answer from its pod is enough. */
 export function waitForFallback(turn: Turn, record: Judging, goal: Goal, live: LiveFallback, health: Health): Move {
   const { facts, settings } = turn;
   const { answer, now } = facts;
   const { state, revision } = record.current;
   const cannotBeSeen = answer?.kind === "unprobeable" && !facts.pods;
   const hasAnswered = health.passingMs !== undefined && (answer?.kind === "healthy" || health.stable);
-  if (hasAnswered || cannotBeSeen) {
+  if ((hasAnswered && !mayBeEarlierNudge(live, facts)) || cannotBeSeen) {
     const steps: Step[] = live.nudges > 0 && live.pod.metadata.uid ? [{ kind: "nudge", count: 0 }] : [];
     return { record: finishFallback(record, afterAnswer(goal, facts), facts), steps };
   }

@@ -37,6 +37,7 @@ export function followDisk(facts: Facts, settings: Settings): Judging | undefine
     writtenFiles: earlierFiles ? { ...earlierFiles, ...writtenFiles } : writtenFiles,
     id: cameEarly ? ended.id : trial.id,
     replaced: replacedRevision(facts),
+    mayMeetSupersededPod: cameEarly ? ended.mayMeetSupersededPod : ended && !isAtRest(ended.state),
     approval: approvalFor(trial, facts),
     noFallback: whyNoFallback(trial, ended, facts),
   });

@@ -73,6 +73,8 @@ export interface Trial extends Request {
   revision: number;
   /** The revision that was live before it. */
   replaced?: number;
+  /** The manifest before it was not at rest, so the kubelet may still make that one's pod. */
+  mayMeetSupersededPod?: boolean;
   arrival: Arrival;
   /** The stamp of the monitor's own manifest, which an installer rewrites for each attempt. */
   installation?: string;

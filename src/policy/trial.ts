@@ -18,6 +18,7 @@ import { removeIfNew } from "./new-pod.ts";
 import { isBeingHurried } from "./nudge.ts";
 import { awaitsRescue } from "./rescue.ts";
 import { awaitedApproval, type Finding, REASON, type State, type Trial } from "./states.ts";
+import { proofOfOwnPodMs } from "./superseded-pod.ts";
 import { accept, amend, leaveInPlace } from "./transitions.ts";
 import { certainFailure, isIgnoredByKubelet, lateFailure, outsideCause } from "./verdict.ts";
 
@@ -37,7 +38,8 @@ export function acceptIfHealthy(turn: Turn, record: Judging, health: Health): Ju
 function isHealthy(turn: Turn, record: Judging, health: Health): boolean {
   const { facts } = turn;
   const { passingMs, stable } = health;
-  const hasPassedProbes = stable && passingMs !== undefined && passingMs >= minReadyMs(turn);
+  const neededMs = Math.max(minReadyMs(turn), proofOfOwnPodMs(record.current, facts));
+  const hasPassedProbes = stable && passingMs !== undefined && passingMs >= neededMs;
   const isOfUse = hasPassedProbes && !awaitedCheck(record, facts, health) && !emptyCluster(record, facts);
   // The pod that counts is the one that the manifest's own bytes make.
   return isOfUse && !isBeingHurried(facts) && record.current.restart !== "owed";

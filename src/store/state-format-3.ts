@@ -57,6 +57,7 @@ export const trial = z.object({
   id: number,
   revision: number,
   replaced: z.optional(number),
+  mayMeetSupersededPod: z.optional(flag),
   arrival: z.enum(["installed", "edited", "found"]),
   installation: z.optional(text),
   digest: z.optional(text),
